@@ -1,0 +1,10 @@
+# Makes each FILE available to TARGET as `#include "FILE.inc"`, which is a raw string literal.
+function(dripgate_embed target)
+  foreach(file IN LISTS ARGN)
+    set(source "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+    file(READ "${source}" text)
+    file(CONFIGURE OUTPUT "embedded/${file}.inc" CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+  endforeach()
+  target_include_directories(${target} SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
+endfunction()

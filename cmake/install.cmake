@@ -1,0 +1,19 @@
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/dripgate")
+
+# One export for each part, so that a consumer loads only those that it can link.
+foreach(part IN LISTS dripgate_available)
+  install(TARGETS dripgate_${part} EXPORT dripgate-${part} COMPONENT library)
+  install(EXPORT dripgate-${part} NAMESPACE dripgate:: DESTINATION "${package_dir}"
+          COMPONENT library)
+endforeach()
+install(DIRECTORY include/dripgate TYPE INCLUDE COMPONENT library)
+
+write_basic_package_version_file(dripgateConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/dripgateConfig.cmake cmake/dependencies.cmake
+              "${PROJECT_BINARY_DIR}/dripgateConfigVersion.cmake"
+        DESTINATION "${package_dir}" COMPONENT library)
+
+if(DRIPGATE_BUILD_PROGRAM)
+  install(TARGETS dripgate COMPONENT program)
+endif()

@@ -1,0 +1,113 @@
+// The two sources of time: the real one, and one that tests move by hand.
+// Everything here is safe from any thread.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <limits>
+#include <memory>
+
+#include <dripgate/detail/cpu.hpp>
+#include <dripgate/detail/wide.hpp>
+
+namespace dripgate {
+
+/// Nanoseconds since the Unix epoch; never before it.
+using instant = std::chrono::sys_time<std::chrono::nanoseconds>;
+
+namespace detail {
+
+constexpr std::uint64_t ticks(std::chrono::nanoseconds span) {
+  return static_cast<std::uint64_t>(span.count());
+}
+constexpr std::uint64_t ticks(instant time) { return ticks(time.time_since_epoch()); }
+
+/// Turns the CPU's counter into time for a quarter of a millisecond, after which the system's
+/// clock is consulted again. The scale errs low and the offset only rises, so time never goes back.
+struct alignas(cache_line) counter_lease {
+  std::atomic<std::uint64_t> start{0};   // in counter ticks
+  std::atomic<std::uint64_t> length{0};  // zero while the counter is not to be used
+  std::atomic<std::uint64_t> scale{0};   // nanoseconds a tick, times 2^32
+  std::atomic<std::int64_t> offset{std::numeric_limits<std::int64_t>::min()};
+
+  std::int64_t scaled(std::uint64_t counter) const {
+    return static_cast<std::int64_t>(times(counter, scale.load(std::memory_order_relaxed)) >> 32);
+  }
+};
+
+inline constinit counter_lease lease;
+
+instant ask_system_and_renew_lease() noexcept;
+
+/// The processor may take this reading a few nanoseconds ahead of the loads before it. Policies
+/// give a stale reading no credit, so they can do without the fence in `default_clock::now`.
+inline instant unfenced_now() noexcept {
+  if (const std::uint64_t length = lease.length.load(std::memory_order_acquire)) [[likely]] {
+    const std::uint64_t start = lease.start.load(std::memory_order_acquire);
+    const std::uint64_t counter = read_counter();
+    if (counter - start < length) [[likely]] {
+      const std::int64_t offset = lease.offset.load(std::memory_order_relaxed);
+      return instant{std::chrono::nanoseconds{offset + lease.scaled(counter)}};
+    }
+  }
+  return ask_system_and_renew_lease();
+}
+
+class alarm_list;
+
+}  // namespace detail
+
+/// Follows CLOCK_BOOTTIME to within 1 ms, plus an offset to Unix time that is read once. So it
+/// counts time spent suspended, ignores changes to the date, and never goes back.
+struct default_clock {
+  static instant now() noexcept {
+    detail::finish_earlier_instructions();
+    return detail::unfenced_now();
+  }
+};
+
+/// A clock for tests. It starts at the Unix epoch, and must outlive whatever reads it.
+class manual_clock {
+ public:
+  manual_clock();
+  manual_clock(const manual_clock&) = delete;
+  manual_clock& operator=(const manual_clock&) = delete;
+  ~manual_clock();
+
+  instant now() const noexcept { return now_.load(); }
+
+  /// Lets time pass. A throttle on this clock releases each waiter at its exact turn on the way.
+  void advance(std::chrono::nanoseconds span);
+
+  /// Jumps, as a suspended machine or a stale reading does. Throws for a time before the epoch.
+  void set(instant time);
+
+  detail::alarm_list& alarms() { return *alarms_; }
+
+ private:
+  std::atomic<instant> now_{};
+  std::unique_ptr<detail::alarm_list> alarms_;
+};
+
+/// Either clock, so that a limiter has the same type in a test as in production.
+class clock_ref {
+ public:
+  /// Takes a first reading, so the clock's one-time set-up never falls to a decision.
+  clock_ref() noexcept { default_clock::now(); }
+  clock_ref(manual_clock& clock) noexcept : manual_{&clock} {}
+
+  instant now() const noexcept {
+    if (manual_ != nullptr) [[unlikely]] {
+      return manual_->now();
+    }
+    return detail::unfenced_now();
+  }
+
+  manual_clock* manual() const noexcept { return manual_; }
+
+ private:
+  manual_clock* manual_ = nullptr;
+};
+
+}  // namespace dripgate

@@ -1,0 +1,79 @@
+// The answer to "may this happen now?". A plain value.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include <dripgate/clock.hpp>
+#include <dripgate/detail/wide.hpp>
+
+namespace dripgate {
+
+/// Holds what the policy worked out, and divides only in the accessor that is called.
+class [[nodiscard]] decision {
+ public:
+  enum class outcome : std::uint8_t { refused, admitted, never };
+
+  /// What a policy fills in.
+  struct raw {
+    outcome result = outcome::refused;
+    std::uint64_t count = 0;
+    std::chrono::nanoseconds period{};  // zero when unlimited
+    std::uint64_t ticks_per_ns = 1;
+    detail::packed_wide room;  // units, times the period in nanoseconds
+    detail::packed_wide wait;  // ticks
+    detail::packed_wide rest;  // ticks
+  };
+
+  constexpr decision() = default;
+  constexpr decision(const raw& values) : raw_{values} {}
+
+  /// Admitted and charged or, from `peek`, would be.
+  constexpr explicit operator bool() const { return raw_.result == outcome::admitted; }
+
+  /// This cost can never fit, however long the caller waits.
+  constexpr bool never() const { return raw_.result == outcome::never; }
+
+  /// Whole units that could be taken right now, after this decision.
+  constexpr std::uint64_t remaining() const {
+    if (unlimited()) return *this ? detail::max_uint64 : 0;
+    return detail::low_half(raw_.room.get() / detail::ticks(raw_.period));
+  }
+
+  /// Zero if admitted; else the shortest wait after which the same call succeeds, rounded up.
+  constexpr std::chrono::nanoseconds retry_after() const {
+    return never() ? std::chrono::nanoseconds::max() : to_duration(raw_.wait.get());
+  }
+
+  /// The time until the state is fully rested, rounded up.
+  constexpr std::chrono::nanoseconds reset_after() const { return to_duration(raw_.rest.get()); }
+
+  /// The rate of the policy that decided: `count()` units per `period()`, unless `unlimited()`.
+  constexpr std::uint64_t count() const { return raw_.count; }
+  constexpr std::chrono::nanoseconds period() const { return raw_.period; }
+  constexpr bool unlimited() const { return raw_.period.count() == 0; }
+
+  /// A refusal for at least `wait`, for a reason beyond the policy, such as a queue ahead.
+  constexpr decision held_for(std::chrono::nanoseconds wait) const {
+    if (never()) return *this;
+    raw held = raw_;
+    held.result = outcome::refused;
+    held.ticks_per_ns = 1;
+    held.room = 0;
+    held.wait = detail::ticks(std::max(wait, retry_after()));
+    held.rest = detail::ticks(std::max(wait, reset_after()));
+    return held;
+  }
+
+ private:
+  constexpr std::chrono::nanoseconds to_duration(detail::wide ticks) const {
+    constexpr detail::wide longest = detail::ticks(std::chrono::nanoseconds::max());
+    const detail::wide whole = std::min(detail::divide_up(ticks, raw_.ticks_per_ns), longest);
+    return std::chrono::nanoseconds{static_cast<std::int64_t>(whole)};
+  }
+
+  raw raw_;
+};
+
+}  // namespace dripgate

@@ -1,0 +1,127 @@
+// One shard's map from fingerprints to states. Not thread-safe.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include <dripgate/detail/table_layout.hpp>
+
+namespace dripgate::detail {
+
+/// Linear probing with the slots kept in order of fingerprint. A miss then ends as early as a hit,
+/// which is what a flood of new keys meets, and a rebuild is two passes in place.
+/// The last slot is always empty.
+template <class State>
+class slot_table {
+ public:
+  struct slot {
+    fingerprint key = 0;
+    State state;
+  };
+
+  explicit slot_table(slot_grid grid) : grid_{grid} {}
+
+  /// Takes over the keys of `other`, each with the state `convert(old state)`.
+  template <class OtherState, class Convert>
+  slot_table(slot_grid grid, slot_table<OtherState>& other, const Convert& convert) : grid_{grid} {
+    add_rows(other.rows());
+    occupied_ = other.occupied();
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (other[i].key != 0) (*this)[i] = {other[i].key, convert(std::move(other[i].state))};
+    }
+  }
+
+  slot_table(slot_table&& other) noexcept
+      : grid_{other.grid_}, rows_{std::exchange(other.rows_, 0)}, occupied_{other.occupied_} {}
+  slot_table& operator=(slot_table&&) = delete;
+
+  ~slot_table() {
+    for (std::size_t row = 0; row < rows_; ++row) std::destroy_n(row_at(row), slots_per_row);
+  }
+
+  const slot_grid& grid() const { return grid_; }
+  std::size_t rows() const { return rows_; }
+  std::size_t size() const { return rows_ * slots_per_row; }
+  std::size_t occupied() const { return occupied_; }
+
+  slot& operator[](std::size_t index) const {
+    return *reinterpret_cast<slot*>(grid_.address(index, sizeof(slot)));
+  }
+
+  /// Where `key` is, or belongs. The table must have rows.
+  std::size_t position_of(fingerprint key) const {
+    std::size_t index = grid_.home(key);
+    while ((*this)[index].key > key) ++index;
+    return index;
+  }
+
+  /// The first slot from `index` on that is empty or whose state is `dead`.
+  template <class Dead>
+  std::size_t gap_from(std::size_t index, const Dead& dead) const {
+    while ((*this)[index].key != 0 && !dead((*this)[index].state)) ++index;
+    return index;
+  }
+
+  /// Moves the slots from `position` up into `gap`, and puts `key` at `position`.
+  State& insert(std::size_t position, std::size_t gap, fingerprint key, const State& state) {
+    if ((*this)[gap].key == 0) ++occupied_;
+    for (std::size_t i = gap; i > position; --i) (*this)[i] = std::move((*this)[i - 1]);
+    return ((*this)[position] = {key, state}).state;
+  }
+
+  /// An empty slot's state counts as `dead`, too.
+  template <class Dead>
+  std::size_t count_live(const Dead& dead) const {
+    std::size_t live = 0;
+    for (std::size_t row = 0; row < rows_; ++row) {
+      const slot* const slots = row_at(row);
+      for (std::size_t i = 0; i < slots_per_row; ++i) live += dead(slots[i].state) ? 0U : 1U;
+    }
+    return live;
+  }
+
+  /// Drops the `dead` and spreads the rest over `rows`, which are no fewer than before.
+  template <class Dead>
+  void rebuild(std::size_t rows, const Dead& dead) {
+    const std::size_t old_size = size();
+    add_rows(rows);
+    const slot_grid grid = grid_;  // a copy, which the compiler can keep in registers
+    const auto at = [grid](std::size_t index) -> slot& {
+      return *reinterpret_cast<slot*>(grid.address(index, sizeof(slot)));
+    };
+
+    // Packed against the end, every key lies at or after its final place.
+    const std::size_t end = size() - 1;
+    std::size_t packed = end;
+    for (std::size_t i = std::min(old_size, end); i-- > 0;) {
+      const bool keep = !dead(at(i).state);
+      at(packed - 1) = std::exchange(at(i), {});
+      packed -= keep ? 1 : 0;
+    }
+    if (packed > 0) at(packed - 1) = {};
+    occupied_ = end - packed;
+
+    for (std::size_t next_free = 0; packed < end; ++packed) {
+      const std::size_t place = std::max(grid.home(at(packed).key), next_free);
+      at(place) = std::exchange(at(packed), {});
+      next_free = place + 1;
+    }
+  }
+
+ private:
+  slot* row_at(std::size_t row) const { return &(*this)[row * slots_per_row]; }
+
+  void add_rows(std::size_t rows) {
+    for (; rows_ < rows; ++rows_)
+      std::uninitialized_value_construct_n(row_at(rows_), slots_per_row);
+    if (rows_ > 0) grid_.homes = slot_grid::homes_in(rows_);
+  }
+
+  slot_grid grid_;
+  std::size_t rows_ = 0;
+  std::size_t occupied_ = 0;
+};
+
+}  // namespace dripgate::detail

@@ -1,0 +1,100 @@
+// A gate is anything that can be asked, with a key and a cost, and answers with a decision or an
+// error, at once or later. Sets of limits, receipts, the throttle and the HTTP middleware are
+// written against this alone. Every gate is safe from any thread.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <system_error>
+
+#include <dripgate/clock.hpp>
+#include <dripgate/decision.hpp>
+#include <dripgate/policy/any_policy.hpp>
+
+namespace dripgate {
+
+class gate;
+
+/// What a gate keeps of a key.
+struct key_digest {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+
+  bool operator==(const key_digest&) const = default;
+};
+
+/// A cost, to be taken from one key of one gate. The gate must outlive it.
+struct claim {
+  gate* limit = nullptr;
+  key_digest key;
+  std::uint64_t cost = 1;
+
+  // Set when it is charged, so that it can be settled. A change of policy starts a new epoch.
+  instant charged_at;
+  std::uint32_t epoch = 0;
+};
+
+enum class intent : std::uint8_t { peek, acquire };
+
+class gate {
+ public:
+  gate(const gate&) = delete;
+  gate& operator=(const gate&) = delete;
+  virtual ~gate() = default;
+
+  /// A gate without keys ignores `key`.
+  claim claim_for(std::string_view key, std::uint64_t cost = 1) {
+    return make_claim(digest(key), cost);
+  }
+
+  /// Replaces the estimate of a charged claim by what was really used.
+  virtual void settle(const claim& charged, std::uint64_t actual) = 0;
+
+  /// Like `set_policy`; throws std::invalid_argument if the gate cannot hold this kind.
+  virtual void replace_policy(const any_policy& next) = 0;
+  virtual any_policy current_policy() const = 0;
+
+  clock_ref clock() const { return clock_; }
+  bool is_remote() const { return is_remote_; }
+
+ protected:
+  claim make_claim(key_digest key, std::uint64_t cost) { return {this, key, cost, {}, 0}; }
+  virtual key_digest digest(std::string_view key) const = 0;
+
+ private:
+  friend class local_gate;
+  friend class remote_gate;
+  gate(clock_ref clock, bool is_remote) : clock_{clock}, is_remote_{is_remote} {}
+
+  clock_ref clock_;
+  bool is_remote_;
+};
+
+/// A gate in this process: it answers at once and cannot fail.
+class local_gate : public gate {
+ public:
+  /// Decides as of `at`, or else as of now.
+  virtual decision ask(claim& wanted, intent purpose, std::optional<instant> at) = 0;
+
+ protected:
+  explicit local_gate(clock_ref clock) : gate{clock, false} {}
+};
+
+/// A gate whose state is elsewhere. It decides whole sets of claims, all or nothing.
+class remote_gate : public gate {
+ public:
+  /// Receives the claims as charged and a decision for each, or else an error.
+  using answer_handler =
+      std::function<void(std::error_code, std::span<const claim>, std::span<const decision>)>;
+
+  /// Calls `handler` once, on any thread, perhaps before it returns. It must not block.
+  virtual void ask_later(std::span<const claim> wanted, intent purpose, answer_handler handler) = 0;
+
+ protected:
+  explicit remote_gate(clock_ref clock) : gate{clock, true} {}
+};
+
+}  // namespace dripgate

@@ -1,0 +1,162 @@
+// One limit, for one process. Safe from any number of threads.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include <dripgate/detail/atomic_bucket.hpp>
+#include <dripgate/detail/spin_lock.hpp>
+#include <dripgate/detail/steps.hpp>
+#include <dripgate/gate.hpp>
+#include <dripgate/policy/any_policy.hpp>
+#include <dripgate/receipt.hpp>
+
+namespace dripgate {
+
+/// Use `try_acquire` to refuse what is over the limit, `peek` to look without taking, and
+/// `try_reserve` when the cost is known only afterwards. To wait instead, use a `throttle`.
+///
+/// With a token bucket a call takes no lock, allocates nothing and makes no system call, and a
+/// refusal writes nothing. The window policies take a lock.
+template <policy_or_any Policy = any_policy>
+class alignas(detail::cache_line) limiter final : public local_gate {
+ public:
+  explicit limiter(const Policy& rule, clock_ref clock = {})
+      : local_gate{clock}, policy_{rule}, held_{detail::visit_kind(rule, rested)} {
+    open_bucket();
+  }
+
+  [[gnu::always_inline]] decision try_acquire(std::uint64_t cost = 1) {
+    return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
+      return check_and_charge(rule, state, clock().now(), cost);
+    });
+  }
+
+  /// Whether `cost` would be admitted. It charges nothing, so `remaining()` still includes it.
+  decision peek(std::uint64_t cost = 1) const {
+    return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
+      return rule.check(state, clock().now(), cost);
+    });
+  }
+
+  receipt try_reserve(std::uint64_t estimate) { return try_reserve_all(claim(estimate)); }
+
+  /// For `try_acquire_all`.
+  dripgate::claim claim(std::uint64_t cost = 1) { return make_claim({}, cost); }
+
+  /// What was used stays used, up to the new policy's size, and comes back at the new rate.
+  void set_policy(const Policy& next) {
+    const std::lock_guard hold{lock_};
+    if (std::exchange(policy_, next) == next) return;
+    if (auto* const bucket = held_bucket()) bucket->state = bucket_.close();
+    const instant now = clock().now();
+    held_ = detail::visit_kind(next, [&]<class Next>(const Next& rule) {
+      const auto take_over = [&](auto& old) {
+        return any_held{held<Next>{rule, carry_over(old.rule, std::move(old.state), rule, now)}};
+      };
+      return std::visit(take_over, held_);
+    });
+    epoch_ += 2;
+    open_bucket();
+  }
+
+  Policy policy() const {
+    const std::lock_guard hold{lock_};
+    return policy_;
+  }
+
+  // As a gate.
+
+  decision ask(dripgate::claim& wanted, intent purpose, std::optional<instant> at) override {
+    return apply([&](const auto& rule, auto& state, std::uint32_t epoch) {
+      return detail::answer_claim(rule, state, at ? *at : clock().now(), epoch, wanted, purpose);
+    });
+  }
+
+  void settle(const dripgate::claim& charged, std::uint64_t actual) override {
+    std::ignore = apply([&](const auto& rule, auto& state, std::uint32_t epoch) {
+      detail::settle_claim(rule, state, clock().now(), epoch, charged, actual);
+      return decision{};
+    });
+  }
+
+  void replace_policy(const any_policy& next) override {
+    set_policy(detail::policy_cast<Policy>(next));
+  }
+  any_policy current_policy() const override { return policy(); }
+
+ private:
+  template <class Kind>
+  struct held {
+    Kind rule;
+    typename Kind::state state;
+  };
+  using any_held = typename detail::per_kind<held, Policy>::type;
+
+  static constexpr bool may_be_bucket = std::constructible_from<Policy, token_bucket>;
+  static constexpr auto rested = []<class Kind>(const Kind& rule) {
+    return any_held{held<Kind>{rule, {}}};
+  };
+
+  key_digest digest(std::string_view /*key*/) const override { return {}; }
+
+  /// Runs `step(policy, state, epoch)` atomically. A step reads the clock itself, after the state
+  /// was read, so that a thread that lost its core does not bring an old reading along.
+  template <class Step>
+  [[gnu::always_inline]] decision apply(const Step& step) const {
+    if constexpr (may_be_bucket) {
+      if (decision answer; bucket_.apply(step, answer)) [[likely]] {
+        return answer;
+      }
+      // Through a copy, so that only this path needs a decision in memory.
+      const decision answer = apply_out_of_line(step);
+      return decision{answer};
+    } else {
+      return apply_locked(step);
+    }
+  }
+
+  template <class Step>
+  [[gnu::noinline]] decision apply_out_of_line(Step step) const {
+    return apply_locked(step);
+  }
+
+  template <class Step>
+  decision apply_locked(const Step& step) const {
+    const std::lock_guard hold{lock_};
+    const auto run = [&]<class Kind>(held<Kind>& current) {
+      if constexpr (std::same_as<Kind, token_bucket>) {
+        decision answer;
+        bucket_.apply(step, answer);  // open, since no change of policy is under way
+        return answer;
+      } else {
+        return step(current.rule, current.state, epoch_);
+      }
+    };
+    return std::visit(run, held_);
+  }
+
+  held<token_bucket>* held_bucket() {
+    if constexpr (may_be_bucket) return std::get_if<held<token_bucket>>(&held_);
+    return nullptr;
+  }
+
+  void open_bucket() {
+    if (const auto* const bucket = held_bucket()) bucket_.open(bucket->rule, bucket->state);
+  }
+
+  // While the policy is a token bucket, its state is here and not in `held_`.
+  alignas(detail::cache_line) mutable detail::atomic_bucket bucket_;
+
+  mutable detail::spin_lock lock_;
+  std::uint32_t epoch_ = 0;  // even, so never equal to a generation of the open bucket
+  Policy policy_;
+  mutable any_held held_;
+};
+
+}  // namespace dripgate

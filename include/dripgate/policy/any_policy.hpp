@@ -1,0 +1,113 @@
+// A policy whose kind is chosen at run time, and policies as text.
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include <dripgate/policy/fixed_window.hpp>
+#include <dripgate/policy/sliding_log.hpp>
+#include <dripgate/policy/sliding_window.hpp>
+#include <dripgate/policy/token_bucket.hpp>
+
+namespace dripgate {
+
+/// How a policy was written, where that matters to whoever applies it.
+struct policy_spelling {
+  bool counts_bytes = false;
+  bool burst_typed = false;
+};
+
+class any_policy {
+ public:
+  using kinds = std::variant<token_bucket, sliding_log, fixed_window, sliding_window>;
+
+  template <policy Policy>
+    requires std::constructible_from<kinds, Policy>
+  any_policy(const Policy& rule, policy_spelling spelling = {})
+      : kind_{rule}, spelling_{spelling} {}
+
+  /// Calls `visitor` with the policy as its own type.
+  template <class Visitor>
+  decltype(auto) visit(Visitor&& visitor) const {
+    return std::visit(std::forward<Visitor>(visitor), kind_);
+  }
+
+  /// The policy if it is of this kind, else null.
+  template <policy Policy>
+  const Policy* get_if() const {
+    return std::get_if<Policy>(&kind_);
+  }
+
+  std::string_view name() const;
+  std::uint64_t count() const;
+  std::chrono::nanoseconds period() const;
+  std::uint64_t largest_cost() const;
+  bool is_unlimited() const { return period().count() == 0; }
+  bool counts_bytes() const { return spelling_.counts_bytes; }
+  bool burst_typed() const { return spelling_.burst_typed; }
+
+  /// Equal policies make the same decisions, however they were spelled.
+  friend bool operator==(const any_policy& left, const any_policy& right) {
+    return left.kind_ == right.kind_;
+  }
+
+ private:
+  kinds kind_;
+  policy_spelling spelling_;
+};
+
+/// Text that `parse_policy` reads back as the same policy, such as "10/s burst 20".
+std::string to_string(const any_policy& rule);
+std::ostream& operator<<(std::ostream& out, const any_policy& rule);
+
+/// What the policy allows, in words: "one every 600 ms; add `burst 20` to allow several at once".
+std::string describe(const any_policy& rule);
+
+/// What a limiter can be made from: one of the kinds, or `any_policy` for all of them.
+template <class Policy>
+concept policy_or_any = std::constructible_from<any_policy, Policy>;
+
+namespace detail {
+
+/// `std::variant<Holder<Kind>...>` over each kind that `Policy` can be.
+template <template <class> class Holder, class Policy>
+struct per_kind {
+  using type = std::variant<Holder<Policy>>;
+};
+template <template <class> class Holder, class... Kinds>
+struct per_kind<Holder, std::variant<Kinds...>> {
+  using type = std::variant<Holder<Kinds>...>;
+};
+template <template <class> class Holder>
+struct per_kind<Holder, any_policy> : per_kind<Holder, any_policy::kinds> {};
+
+template <class Visitor, policy_or_any Policy>
+decltype(auto) visit_kind(const Policy& rule, Visitor&& visitor) {
+  if constexpr (std::same_as<Policy, any_policy>) {
+    return rule.visit(std::forward<Visitor>(visitor));
+  } else {
+    return std::forward<Visitor>(visitor)(rule);
+  }
+}
+
+[[noreturn]] void throw_wrong_kind(std::string_view expected, const any_policy& given);
+
+template <policy_or_any Policy>
+const Policy& policy_cast(const any_policy& rule) {
+  if constexpr (std::same_as<Policy, any_policy>) {
+    return rule;
+  } else {
+    const Policy* const typed = rule.get_if<Policy>();
+    if (typed == nullptr) throw_wrong_kind(Policy::name, rule);
+    return *typed;
+  }
+}
+
+}  // namespace detail
+}  // namespace dripgate

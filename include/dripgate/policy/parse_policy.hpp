@@ -1,0 +1,18 @@
+// Policies and durations as people type them. docs/policies.md lists the forms.
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include <dripgate/policy/any_policy.hpp>
+
+namespace dripgate {
+
+/// Reads text such as "10/s burst 20" or "100 per 5 minutes sliding-log". Throws
+/// std::invalid_argument, with a message that shows the fix, if it is wrong or ambiguous.
+any_policy parse_policy(std::string_view text);
+
+/// Reads text such as "2s" or "1.5 minutes", of at most 366 days. Throws like `parse_policy`.
+std::chrono::nanoseconds parse_duration(std::string_view text);
+
+}  // namespace dripgate

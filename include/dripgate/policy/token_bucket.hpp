@@ -1,0 +1,110 @@
+// The policy for pacing: at most `burst + count × L / period` units in any span of length L.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+
+#include <dripgate/policy/policy.hpp>
+
+namespace dripgate {
+
+namespace detail {
+class atomic_bucket;
+}
+
+/// The whole state is one timestamp: when the bucket will be full again. Time is counted in ticks
+/// of 1/count ns, so one unit takes exactly `period` ticks to come back and nothing is rounded.
+class token_bucket {
+ public:
+  static constexpr std::string_view name = "token-bucket";
+
+  struct state {
+    detail::packed_wide full_at;  // under 2^104: 2^63 ns plus a refill, times a count under 2^40
+  };
+
+  /// A count of zero refuses everything. Throws std::invalid_argument outside the exact range.
+  token_bucket(std::uint64_t count, detail::period_argument period, std::uint64_t burst = 1);
+
+  /// A fraction would be cut to a whole number: use `per_second`.
+  template <class Count, class Burst = std::uint64_t>
+    requires std::floating_point<Count> || std::floating_point<Burst>
+  token_bucket(Count, detail::period_argument, Burst = 1) = delete;
+
+  /// Reads `rate` as the simplest fraction that it stands for: 1.0 / 3 is one in three seconds.
+  static token_bucket per_second(double rate, std::uint64_t burst = 1);
+
+  static constexpr token_bucket unlimited() { return {unchecked{}, 0, 0, detail::max_uint64}; }
+
+  constexpr std::uint64_t count() const { return count_; }
+  constexpr std::chrono::nanoseconds period() const { return std::chrono::nanoseconds{period_}; }
+  constexpr std::uint64_t burst() const { return burst_; }
+  constexpr std::uint64_t largest_cost() const { return burst_; }
+  constexpr bool is_unlimited() const { return period_ == 0; }
+  constexpr bool operator==(const token_bucket&) const = default;
+
+  constexpr decision check(const state& bucket, instant now, std::uint64_t cost) const {
+    const detail::wide owed = backlog(bucket, now);
+    const detail::wide needed = owed + price(cost);
+    const detail::wide capacity = price(burst_);
+    return decision::raw{.result = detail::outcome_of(cost, burst_, needed <= capacity),
+                         .count = count_,
+                         .period = period(),
+                         .ticks_per_ns = count_,
+                         .room = detail::excess(capacity, owed),
+                         .wait = cost == 0 ? 0 : detail::excess(needed, capacity),
+                         .rest = owed};
+  }
+
+  constexpr void charge(state& bucket, instant now, std::uint64_t cost) const {
+    bucket.full_at = std::max(bucket.full_at.get(), in_ticks(now)) + price(cost);
+  }
+
+  constexpr void settle(state& bucket, instant now, const settlement& correction) const {
+    if (correction.actual > correction.estimate) {
+      charge(bucket, now, correction.actual - correction.estimate);
+      bucket.full_at = std::min(bucket.full_at.get(), in_ticks(instant::max()));
+      return;
+    }
+    // What has flowed back since the charge may have been taken again, so it is not refunded.
+    const detail::wide refilled = detail::excess(in_ticks(now), in_ticks(correction.at));
+    const detail::wide unused = price(correction.estimate - correction.actual);
+    bucket.full_at = detail::excess(bucket.full_at.get(), detail::excess(unused, refilled));
+  }
+
+  constexpr bool rested(const state& bucket, instant now) const {
+    return bucket.full_at.get() <= in_ticks(now);
+  }
+
+  constexpr usage in_use(const state& bucket, instant now) const {
+    return is_unlimited() ? usage{} : usage{backlog(bucket, now), period_};
+  }
+
+  constexpr state holding(const usage& used, instant now) const {
+    return {in_ticks(now) + used.in_parts(period_, burst_)};
+  }
+
+ private:
+  friend class detail::atomic_bucket;
+  struct unchecked {};
+
+  constexpr token_bucket(unchecked /*tag*/, std::uint64_t count, std::uint64_t period,
+                         std::uint64_t burst)
+      : count_{count}, period_{period}, burst_{burst} {}
+
+  constexpr detail::wide in_ticks(instant time) const {
+    return detail::times(detail::ticks(time), count_);
+  }
+  constexpr detail::wide price(std::uint64_t units) const { return detail::times(units, period_); }
+  constexpr detail::wide backlog(const state& bucket, instant now) const {
+    return detail::excess(bucket.full_at.get(), in_ticks(now));
+  }
+
+  std::uint64_t count_;
+  std::uint64_t period_;  // in nanoseconds; zero makes every cost free
+  std::uint64_t burst_;   // zero when a count of zero refuses everything
+};
+
+}  // namespace dripgate

@@ -1,0 +1,30 @@
+function(dripgate_library part)
+  add_library(dripgate_${part} STATIC ${ARGN})
+  add_library(dripgate::${part} ALIAS dripgate_${part})
+  set_target_properties(dripgate_${part} PROPERTIES EXPORT_NAME ${part} POSITION_INDEPENDENT_CODE ON)
+  # A project that embeds this one compiles only the parts that it links.
+  if(NOT DRIPGATE_INSTALL)
+    set_target_properties(dripgate_${part} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+dripgate_library(core
+  all_or_nothing.cpp default_clock.cpp manual_clock.cpp receipt.cpp
+  detail/call_log.cpp detail/key_hasher.cpp detail/spin_lock.cpp detail/table_layout.cpp
+  policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
+  policy/token_bucket.cpp)
+target_compile_features(dripgate_core PUBLIC cxx_std_20)
+target_include_directories(dripgate_core PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(dripgate_core SYSTEM PRIVATE ${DRIPGATE_XXHASH_INCLUDE_DIR})
+target_link_libraries(dripgate_core PUBLIC Threads::Threads)
+if(DRIPGATE_PORTABLE)
+  target_compile_definitions(dripgate_core PUBLIC DRIPGATE_PORTABLE)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  target_compile_options(dripgate_core PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-mcx16>)
+endif()
+
+dripgate_library(http http/address.cpp http/keys.cpp http/limit.cpp http/verdict.cpp)
+target_link_libraries(dripgate_http PUBLIC dripgate::core)

@@ -1,0 +1,87 @@
+#include <dripgate/detail/table_layout.hpp>
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cmath>
+#include <stdexcept>
+#include <system_error>
+
+namespace dripgate::detail {
+namespace {
+
+// Rebuilding a shard of this many keys takes about a quarter of a millisecond.
+constexpr std::size_t most_keys_per_shard = 40'000;
+// Enough that threads seldom meet, unless there are too few keys to fill a row of each.
+constexpr std::size_t usual_shards = 64;
+
+// In slots over all shards. Small tables trade memory for short searches and few rebuilds.
+constexpr std::size_t sparse_below = std::size_t{1} << 18;
+constexpr std::size_t doubling_below = std::size_t{1} << 21;
+
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+std::size_t checked(std::size_t max_keys) {
+  if (max_keys == 0 || max_keys > table_plan::most_keys) {
+    throw std::invalid_argument{"max_keys must be from 1 to 10^9"};
+  }
+  return max_keys;
+}
+
+std::size_t shards_for(std::size_t max_keys) {
+  return std::max(std::bit_ceil(max_keys / most_keys_per_shard),
+                  std::min(usual_shards, std::bit_ceil(max_keys / 32)));
+}
+
+/// A full table is 80% loaded, and more where small shards vary: seven deviations fit.
+std::size_t rows_for(std::size_t keys_per_shard) {
+  const auto mean = static_cast<double>(keys_per_shard + 1);
+  const double homes = std::max(mean / 0.8, (mean + (7 * std::sqrt(mean))) / 0.85);
+  return (static_cast<std::size_t>(homes) + slots_per_row - slot_grid::homes_in(1)) /
+             slots_per_row +
+         1;
+}
+
+std::byte* reserve(std::size_t bytes) {
+  void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) {
+    throw std::system_error{errno, std::system_category(), "cannot reserve room for max_keys keys"};
+  }
+  return static_cast<std::byte*>(start);
+}
+
+}  // namespace
+
+table_plan::table_plan(std::size_t max_keys)
+    : max_keys_{checked(max_keys)},
+      shards_{shards_for(max_keys)},
+      max_rows_{rows_for(max_keys / shards_)} {}
+
+std::size_t table_plan::load_limit(std::size_t rows) const {
+  const std::size_t homes = slot_grid::homes_in(rows);
+  if (rows == max_rows_) return homes * 90 / 100;
+  return homes * shards_ < sparse_below ? homes / 2 : homes * 85 / 100;
+}
+
+std::size_t table_plan::next_rows(std::size_t rows, std::size_t live) const {
+  if (rows == 0) return 1;
+  if (live < load_limit(rows) * 3 / 4) return rows;
+  const bool small = rows * slots_per_row * shards_ < doubling_below;
+  return std::min(small ? rows * 2 : rows + (rows / 5) + 1, max_rows_);
+}
+
+slot_memory::slot_memory(const table_plan& plan, std::size_t slot_bytes)
+    : row_bytes_{slots_per_row * slot_bytes},
+      row_stride_{row_bytes_ * plan.shards()},
+      bytes_{row_stride_ * plan.max_rows()},
+      start_{reserve(bytes_)} {
+  // Only advice, and not for the start, so that a table with few keys stays small.
+  if (bytes_ > huge_page) madvise(start_ + huge_page, bytes_ - huge_page, MADV_HUGEPAGE);
+}
+
+slot_memory::~slot_memory() { munmap(start_, bytes_); }
+
+}  // namespace dripgate::detail

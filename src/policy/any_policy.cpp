@@ -1,0 +1,135 @@
+#include <dripgate/policy/any_policy.hpp>
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+#include <span>
+#include <sstream>
+#include <stdexcept>
+
+namespace dripgate {
+namespace {
+
+using detail::ticks;
+
+struct unit {
+  std::uint64_t size;
+  std::string_view name;
+};
+
+// Largest first.
+constexpr std::array<unit, 7> time_units{{{86'400'000'000'000, "day"},
+                                          {3'600'000'000'000, "h"},
+                                          {60'000'000'000, "min"},
+                                          {1'000'000'000, "s"},
+                                          {1'000'000, "ms"},
+                                          {1'000, "us"},
+                                          {1, "ns"}}};
+constexpr std::array<unit, 7> byte_units{{{1U << 30, "GiB"},
+                                          {1'000'000'000, "GB"},
+                                          {1U << 20, "MiB"},
+                                          {1'000'000, "MB"},
+                                          {1U << 10, "KiB"},
+                                          {1'000, "kB"},
+                                          {1, "B"}}};
+
+unit exact_unit(std::uint64_t value, std::span<const unit> units) {
+  if (value == 0) return units.back();
+  return *std::ranges::find_if(units, [&](const unit& each) { return value % each.size == 0; });
+}
+
+std::string amount_text(std::uint64_t amount, bool in_bytes) {
+  if (!in_bytes) return std::to_string(amount);
+  const auto [size, name] = exact_unit(amount, byte_units);
+  return std::to_string(amount / size).append(name);
+}
+
+std::string period_text(std::chrono::nanoseconds period) {
+  const auto [size, name] = exact_unit(ticks(period), time_units);
+  return (ticks(period) == size ? "" : std::to_string(ticks(period) / size)).append(name);
+}
+
+/// To four digits, in the largest unit that gives at least one.
+std::string time_in_words(double nanoseconds) {
+  const auto* const found =
+      std::find_if(time_units.begin(), time_units.end() - 1,
+                   [&](const unit& each) { return nanoseconds >= static_cast<double>(each.size); });
+  const double amount = nanoseconds / static_cast<double>(found->size);
+  std::ostringstream words;
+  words.precision(4);
+  words << amount << ' ' << found->name << (found->name == "day" && amount != 1 ? "s" : "");
+  return words.str();
+}
+
+std::string in_words(const token_bucket& bucket, bool in_bytes) {
+  const double gap =
+      static_cast<double>(bucket.period().count()) / static_cast<double>(bucket.count());
+  const std::string pace = (in_bytes ? "one byte every " : "one every ") + time_in_words(gap);
+  if (bucket.burst() == 1) return pace + "; add `burst 20` to allow several at once";
+  return "up to " + amount_text(bucket.burst(), in_bytes) + " at once, then " + pace;
+}
+
+std::string quota_in_words(const detail::window_quota& quota, bool in_bytes,
+                           std::string_view window) {
+  return amount_text(quota.count(), in_bytes).append(window) +
+         time_in_words(static_cast<double>(quota.period().count()));
+}
+
+std::string in_words(const sliding_log& log, bool in_bytes) {
+  return "at most " + quota_in_words(log, in_bytes, " in any ");
+}
+
+std::string in_words(const fixed_window& window, bool in_bytes) {
+  return "at most " + quota_in_words(window, in_bytes, " in each fixed window of ");
+}
+
+std::string in_words(const sliding_window& window, bool in_bytes) {
+  return "about " + quota_in_words(window, in_bytes, " in any ");
+}
+
+}  // namespace
+
+std::string_view any_policy::name() const {
+  return visit([]<class Policy>(const Policy&) { return Policy::name; });
+}
+
+std::uint64_t any_policy::count() const {
+  return visit([](const auto& rule) { return rule.count(); });
+}
+
+std::chrono::nanoseconds any_policy::period() const {
+  return visit([](const auto& rule) { return rule.period(); });
+}
+
+std::uint64_t any_policy::largest_cost() const {
+  return visit([](const auto& rule) { return rule.largest_cost(); });
+}
+
+std::string to_string(const any_policy& rule) {
+  if (rule.is_unlimited()) return "unlimited";
+  std::string text = amount_text(rule.count(), rule.counts_bytes()) + '/';
+  text += period_text(rule.period());
+  const auto* const bucket = rule.get_if<token_bucket>();
+  if (bucket == nullptr) return text.append(" ").append(rule.name());
+  if (bucket->burst() > (rule.burst_typed() ? 0 : 1)) {
+    text += " burst " + amount_text(bucket->burst(), rule.counts_bytes());
+  }
+  return text;
+}
+
+std::ostream& operator<<(std::ostream& out, const any_policy& rule) {
+  return out << to_string(rule);
+}
+
+std::string describe(const any_policy& rule) {
+  if (rule.is_unlimited()) return "admits everything";
+  if (rule.count() == 0) return "refuses everything";
+  return rule.visit([&](const auto& typed) { return in_words(typed, rule.counts_bytes()); });
+}
+
+void detail::throw_wrong_kind(std::string_view expected, const any_policy& given) {
+  throw std::invalid_argument{"this limiter holds only a " + std::string{expected} + ", not " +
+                              to_string(given) + "; make it from an any_policy to change its kind"};
+}
+
+}  // namespace dripgate
