@@ -1,0 +1,16 @@
+// From Asio's addresses to ours.
+#pragma once
+
+#include <boost/asio/ip/address.hpp>
+
+#include <dripgate/http/address.hpp>
+
+namespace dripgate::http {
+
+inline address address_of(const boost::asio::ip::address& given) {
+  namespace ip = boost::asio::ip;
+  return address{(given.is_v4() ? ip::make_address_v6(ip::v4_mapped, given.to_v4()) : given.to_v6())
+                     .to_bytes()};
+}
+
+}  // namespace dripgate::http

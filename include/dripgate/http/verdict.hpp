@@ -1,0 +1,62 @@
+// From decisions to a status and headers, after draft-ietf-httpapi-ratelimit-headers. It knows no
+// framework; the adapters and `dripgate serve` all use it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <dripgate/decision.hpp>
+
+namespace dripgate::http {
+
+inline constexpr std::string_view default_name = "default";
+
+/// What a limited handler does with a request. Reusing one saves its allocations.
+class verdict {
+ public:
+  /// Admits, with no headers.
+  verdict() = default;
+  explicit verdict(const decision& answer, std::string_view name = default_name) {
+    add(answer, name);
+  }
+
+  /// Adds one limit's decision. The request is refused if any limit refused, for the longest wait.
+  void add(const decision& answer, std::string_view name);
+
+  /// Refuses for a reason other than a limit.
+  void fail(unsigned status, std::string_view body);
+
+  void clear();
+
+  bool admitted() const { return status_ == 200; }
+  unsigned status() const { return status_; }
+
+  /// Plain text to send in place of the handler's response, unless admitted.
+  std::string_view body() const { return body_; }
+
+  /// Calls `set(name, value)`, with two string views, for each header to send.
+  template <class Set>
+  void for_each_header(const Set& set) const {
+    using namespace std::string_view_literals;
+    if (!state_.empty()) set("RateLimit"sv, std::string_view{state_});
+    if (!policy_.empty()) set("RateLimit-Policy"sv, std::string_view{policy_});
+    if (retry_after_ > 0 && !never_) {
+      set("Retry-After"sv, std::string_view{std::to_string(retry_after_)});
+    }
+  }
+
+ private:
+  unsigned status_ = 200;
+  std::string body_;
+  std::string state_;
+  std::string policy_;
+  std::uint64_t retry_after_ = 0;
+  bool never_ = false;
+};
+
+inline constexpr std::string_view too_many_requests = "too many requests, retry later";
+inline constexpr std::string_view store_unavailable =
+    "the rate limit cannot be checked, retry later";
+
+}  // namespace dripgate::http

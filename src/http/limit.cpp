@@ -1,0 +1,20 @@
+#include <dripgate/http/limit.hpp>
+
+#include <dripgate/all_or_nothing.hpp>
+#include <dripgate/detail/scratch.hpp>
+
+namespace dripgate::http {
+
+void charges::decide(verdict& result) {
+  detail::scratch<decision> answers{claims_.size()};
+  const std::error_code error = ask_all(claims_, answers.get(), intent::acquire);
+  report(error, answers.get(), result);
+}
+
+void charges::report(std::error_code error, std::span<const decision> answers,
+                     verdict& result) const {
+  if (error) return result.fail(503, store_unavailable);
+  for (std::size_t i = 0; i < answers.size(); ++i) result.add(answers[i], names_[i]);
+}
+
+}  // namespace dripgate::http
