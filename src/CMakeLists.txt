@@ -11,7 +11,7 @@ endfunction()
 find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 dripgate_library(core
-  all_or_nothing.cpp default_clock.cpp manual_clock.cpp receipt.cpp
+  all_or_nothing.cpp default_clock.cpp error.cpp manual_clock.cpp receipt.cpp
   detail/call_log.cpp detail/key_hasher.cpp detail/spin_lock.cpp detail/table_layout.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
   policy/token_bucket.cpp)
@@ -28,3 +28,10 @@ endif()
 
 dripgate_library(http http/address.cpp http/keys.cpp http/limit.cpp http/verdict.cpp)
 target_link_libraries(dripgate_http PUBLIC dripgate::core)
+
+if(throttle IN_LIST dripgate_available)
+  dripgate_library(throttle
+    detail/background.cpp throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp
+    throttle/wait_queue.cpp throttle/wakeup.cpp)
+  target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
+endif()

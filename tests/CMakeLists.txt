@@ -15,3 +15,4 @@ target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest Boost::heade
 dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_test.cpp
               core/parse_policy_test.cpp LINK behaviours)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
+dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)

@@ -1,0 +1,143 @@
+// Makes callers wait their turn instead of refusing them. Safe from any number of threads.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <future>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <boost/asio/any_io_executor.hpp>
+
+#include <dripgate/dripgate.hpp>
+#include <dripgate/error.hpp>
+#include <dripgate/throttle/arguments.hpp>
+#include <dripgate/throttle/async_waiter.hpp>
+#include <dripgate/throttle/work.hpp>
+
+namespace dripgate {
+
+struct throttle_options {
+  /// Runs the timer, and callbacks that have no executor of their own. It must outlive the
+  /// throttle. By default, one background thread that all throttles share.
+  boost::asio::any_io_executor executor{};
+
+  /// Past this many, a new waiter fails with `errc::queue_full`.
+  std::size_t max_waiters = 1'000'000;
+
+  /// The most submitted jobs that run at once. Threads start on demand, and end when idle.
+  std::size_t max_threads = 64;
+
+  /// How far back a waiter may be charged when the timer wakes late. What is released in a span L
+  /// keeps the policy's promise for L plus this. At zero, high rates fall short.
+  std::chrono::nanoseconds slack = std::chrono::milliseconds{1};
+};
+
+/// From a thread use `acquire`, from Asio `async_acquire`, and for a future `submit`. `wrap` turns
+/// work into limited work, and `reserve` waits for an estimate that is settled later.
+///
+/// Waiters go first come, first served. One that fails is not charged, and its work never runs.
+/// It fails with `errc::cost_never_fits`, `queue_full`, `timed_out`, `cancelled` or `closed`, or
+/// with the error of a shared store.
+class throttle {
+ public:
+  explicit throttle(const limit_source& limit, throttle_options options = {}, clock_ref clock = {})
+      : throttle{std::vector<limit_source>(1, limit), std::move(options), clock} {}
+  throttle(const limit_source& limit, manual_clock& clock) : throttle{limit, {}, clock} {}
+  throttle(const limit_source& first, const limit_source& second, throttle_options options = {},
+           clock_ref clock = {})
+      : throttle{std::vector{first, second}, std::move(options), clock} {}
+
+  /// With no limits, callers bring claims. A limiter's manual clock becomes the throttle's.
+  explicit throttle(const std::vector<limit_source>& limits, throttle_options options = {},
+                    clock_ref clock = {});
+
+  throttle(const throttle&) = delete;
+  throttle& operator=(const throttle&) = delete;
+
+  /// Closes, and waits for the submitted jobs that have started.
+  ~throttle();
+
+  /// Blocks this thread, which must not be the only one that runs the throttle's executor.
+  /// Throws std::system_error if the wait fails.
+  void acquire(const demand& wanted = {}, const wait_limit& limit = {});
+  void acquire(const wait_limit& limit) { acquire({}, limit); }
+  receipt reserve(const demand& estimate, const wait_limit& limit = {});
+
+  /// Like `acquire`, but returns false for a wait that timed out or was stopped.
+  [[nodiscard]] bool try_acquire_for(const demand& wanted, const wait_limit& limit);
+
+  /// Does not wait, and is refused while anyone waits ahead.
+  joint_decision try_acquire(const demand& wanted = {});
+
+  /// Completes with `(error_code)` on the caller's executor, and never inside this call. Any kind
+  /// of Asio cancellation ends it with `operation_aborted`.
+  template <class Token>
+  auto async_acquire(const demand& wanted, const wait_limit& limit, Token&& token) {
+    return detail::async_wait_turn<detail::only_error>(scheduler_, resolve(wanted), limit,
+                                                       std::forward<Token>(token));
+  }
+  template <class Token>
+  auto async_acquire(const demand& wanted, Token&& token) {
+    return async_acquire(wanted, {}, std::forward<Token>(token));
+  }
+
+  /// Like `async_acquire`, and completes with `(error_code, receipt)`.
+  template <class Token>
+  auto async_reserve(const demand& estimate, const wait_limit& limit, Token&& token) {
+    return detail::async_wait_turn<detail::with_receipt>(scheduler_, resolve(estimate), limit,
+                                                         std::forward<Token>(token));
+  }
+  template <class Token>
+  auto async_reserve(const demand& estimate, Token&& token) {
+    return async_reserve(estimate, {}, std::forward<Token>(token));
+  }
+
+  /// Runs `work` on a thread of the pool once its turn has come and a thread is free. A coroutine
+  /// keeps its thread until it ends. The future gives the result or the exception, which is a
+  /// std::system_error if the wait failed.
+  template <class Work>
+  auto submit(Work work, const demand& wanted = {}, const wait_limit& limit = {}) {
+    auto job = std::make_unique<detail::submitted<Work>>(*scheduler_, std::move(work));
+    job->claims = resolve(wanted);
+    auto future = job->future();
+    enqueue(*scheduler_, *job.release(), limit);
+    return future;
+  }
+
+  /// Gives a function that takes the arguments of `work`, by value, and returns an `awaitable` of
+  /// its result: it waits its turn and then runs `work`, on the caller's executor.
+  template <class Work>
+  auto wrap(Work work, const demand& wanted = {}) {
+    return [owner = scheduler_, claims = resolve(wanted),
+            shared = std::make_shared<Work>(std::move(work))](auto... arguments) {
+      return detail::run_in_turn(owner, claims, shared, std::move(arguments)...);
+    };
+  }
+
+  /// Changes the limit at `index`, for those already waiting too.
+  void set_policy(const any_policy& next, std::size_t index = 0);
+
+  /// Has the waiters ask again, after a limiter was changed or reset from outside.
+  void recheck();
+
+  /// Releases no one until `span` from now, or until the end of a longer pause.
+  void pause_for(std::chrono::nanoseconds span);
+
+  /// Ends every waiter, and all later ones, with `errc::closed`.
+  void close();
+
+  std::size_t waiting() const;
+
+  /// If `wanted` would stand behind a waiter or a pause, a lower bound on its wait.
+  std::optional<std::chrono::nanoseconds> held_for(const demand& wanted) const;
+
+ private:
+  detail::claim_list resolve(const demand& wanted) const;
+
+  std::shared_ptr<detail::scheduler> scheduler_;
+};
+
+}  // namespace dripgate

@@ -1,0 +1,68 @@
+// One caller in a throttle's queue, whichever way it waits.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <system_error>
+
+#include <boost/intrusive/list_hook.hpp>
+
+#include <dripgate/all_or_nothing.hpp>
+#include <dripgate/gate.hpp>
+#include <dripgate/receipt.hpp>
+#include <dripgate/throttle/arguments.hpp>
+
+namespace dripgate::detail {
+
+struct waiting_line;
+
+/// What the queue knows of a waiter.
+struct queue_entry
+    : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+  claim_list claims;
+  instant since;  // the earliest instant at which it may be charged
+  instant deadline = instant::max();
+  bool needs_thread = false;
+
+  waiting_line* line = nullptr;  // null unless it is queued
+  std::uint64_t number = 0;      // in order of arrival
+};
+
+/// The part of a throttle that its waiters, receipts and wrapped work keep alive.
+class scheduler;
+class waiter;
+
+/// Queues `entrant`, or finishes it at once.
+void enqueue(scheduler& owner, waiter& entrant, const wait_limit& limit);
+
+/// Finishes `target` as cancelled, if it still waits.
+struct canceller {
+  std::shared_ptr<scheduler> owner;
+  waiter* target;
+
+  void operator()() const;
+};
+
+class waiter : public queue_entry {
+ public:
+  waiter() = default;
+  waiter(const waiter&) = delete;
+  waiter& operator=(const waiter&) = delete;
+  virtual ~waiter() = default;
+
+  /// Called once, under the throttle's lock, so it only hands the outcome over and runs none of
+  /// the user's code. The throttle does not touch the waiter afterwards.
+  virtual void finish(std::error_code error, const joint_decision& answer) = 0;
+
+ private:
+  friend class scheduler;
+  std::unique_ptr<std::stop_callback<canceller>> on_stop_;
+};
+
+/// A receipt that wakes the waiters behind it when it is settled.
+receipt make_receipt(std::shared_ptr<scheduler> owner, const joint_decision& answer,
+                     const claim_list& charged);
+
+}  // namespace dripgate::detail

@@ -1,0 +1,40 @@
+// Threads for submitted jobs, which start on demand and end when idle. Safe from any thread.
+// The scheduler bounds how many run at once.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include <dripgate/throttle/job.hpp>
+
+namespace dripgate::detail {
+
+class job_pool : public std::enable_shared_from_this<job_pool> {
+ public:
+  explicit job_pool(std::function<void()> after_each) : after_each_{std::move(after_each)} {}
+
+  /// Takes the job, unless it throws std::system_error because no thread can be started.
+  void start(std::unique_ptr<job>& work);
+
+  /// Waits for the jobs that have started, other than the caller's own, and ends the threads.
+  void drain();
+
+ private:
+  void serve();
+
+  std::function<void()> after_each_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable job_ended_;
+  std::deque<std::unique_ptr<job>> ready_;
+  std::size_t threads_ = 0;
+  std::size_t unfinished_ = 0;
+  std::size_t reporting_ = 0;  // threads inside `after_each_`
+  bool draining_ = false;
+};
+
+}  // namespace dripgate::detail

@@ -1,0 +1,268 @@
+#include "scheduler.hpp"
+
+#include <algorithm>
+
+#include <dripgate/detail/background.hpp>
+#include <dripgate/detail/scratch.hpp>
+
+namespace dripgate::detail {
+namespace {
+
+using std::chrono::nanoseconds;
+
+instant later_by(instant time, nanoseconds span) {
+  return span < instant::max() - time ? time + span : instant::max();
+}
+
+bool never_fits(std::span<const claim> claims) {
+  return std::ranges::any_of(claims, [](const claim& each) {
+    return each.cost > each.limit->current_policy().largest_cost();
+  });
+}
+
+joint_decision ask_locally(std::span<claim> claims, instant at) {
+  scratch<decision> answers{claims.size()};
+  std::ignore = ask_all(claims, answers.get(), intent::acquire, at);
+  return joint_decision{answers.get()};
+}
+
+clock_ref common_clock(const std::vector<limit_source>& limits, clock_ref given) {
+  for (const limit_source& each : limits) {
+    gate* const* const borrowed = std::get_if<gate*>(&each.get());
+    if (borrowed != nullptr && given.manual() == nullptr) given = (*borrowed)->clock();
+  }
+  return given;
+}
+
+}  // namespace
+
+template <class Change>
+void scheduler::update(const Change& change) {
+  std::unique_lock hold{mutex_};
+  const instant now = clock_.now();
+  change(now);
+  advance(now);
+  std::vector asks = std::move(asks_to_send_);
+  const std::vector failed = std::move(jobs_to_fail_);
+  hold.unlock();
+  for (remote_ask& each : asks) send(std::move(each));
+  for (const auto& [work, error] : failed) {
+    work->fail(std::make_exception_ptr(std::system_error{error}));
+  }
+}
+
+scheduler::scheduler(const std::vector<limit_source>& limits, throttle_options options,
+                     clock_ref clock)
+    : options_{std::move(options)}, clock_{common_clock(limits, clock)} {
+  if (options_.max_threads == 0 || options_.max_waiters == 0 || options_.slack < nanoseconds{0} ||
+      options_.slack > max_period) {
+    throw std::invalid_argument{
+        "a throttle needs max_threads and max_waiters above 0, and a slack of 0 or more"};
+  }
+  options_.executor = or_background(std::move(options_.executor));
+  for (const limit_source& each : limits) {
+    if (const auto* const rule = std::get_if<any_policy>(&each.get())) {
+      limits_.push_back(owned_.emplace_back(std::make_unique<limiter<>>(*rule, clock_)).get());
+    } else {
+      limits_.push_back(std::get<gate*>(each.get()));
+    }
+  }
+}
+
+std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limits,
+                                           throttle_options options, clock_ref clock) {
+  auto made = std::make_shared<scheduler>(limits, std::move(options), clock);
+  const std::weak_ptr weak = made;
+  made->timer_.emplace(made->executor(), made->clock_, [weak] {
+    if (const auto self = weak.lock()) {
+      self->update([&](instant /*now*/) {
+        if (self->timer_) self->timer_->rang();
+      });
+    }
+  });
+  made->pool_ = std::make_shared<job_pool>([weak] {
+    if (const auto self = weak.lock()) self->update([&](instant now) { self->free_thread(now); });
+  });
+  return made;
+}
+
+bool scheduler::pass_if_idle(std::span<claim> claims, joint_decision& answer) {
+  if (remote_gate_of(claims) != nullptr) return false;
+  const std::lock_guard hold{mutex_};
+  const instant now = clock_.now();
+  if (queue_.size() > 0 || now < paused_until_ || !timer_) return false;
+  const instant at = arrival_time(now);
+  answer = ask_locally(claims, at);
+  if (!answer) return false;
+  last_release_ = now;
+  last_charge_ = at;
+  return true;
+}
+
+void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
+  if (limit.stop().stop_possible()) {
+    entrant.on_stop_ = std::make_unique<std::stop_callback<canceller>>(
+        limit.stop(), canceller{shared_from_this(), &entrant});
+  }
+  update([&](instant now) {
+    advance(now);  // so that the newcomer cannot get in ahead of a late timer
+    if (const std::error_code error = reason_to_turn_away(entrant, limit)) {
+      return entrant.finish(error, {});
+    }
+    entrant.since = arrival_time(now);
+    entrant.deadline = std::max(limit.deadline(now), now);
+    queue_.push(entrant);
+  });
+}
+
+std::error_code scheduler::reason_to_turn_away(waiter& entrant, const wait_limit& limit) const {
+  if (!timer_) return errc::closed;
+  if (limit.stop().stop_requested()) return errc::cancelled;
+  if (never_fits(span_of(entrant.claims))) return errc::cost_never_fits;
+  if (queue_.size() >= options_.max_waiters) return errc::queue_full;
+  return {};
+}
+
+/// A caller that comes straight back after a release was only kept away by the late timer.
+instant scheduler::arrival_time(instant now) const {
+  if (!last_release_ || now - *last_release_ > options_.slack) return now;
+  return std::min(now, std::max({last_charge_, now - options_.slack, paused_until_}));
+}
+
+void scheduler::advance(instant now) {
+  while (true) {
+    // In order of time; a turn wins a tie with a deadline.
+    const instant turn = std::max(queue_.next_turn(), paused_until_);
+    if (queue_entry* const late = queue_.expired_by(std::min(now, turn - nanoseconds{1}))) {
+      fail(*late, errc::timed_out, now);
+    } else if (turn > now) {
+      break;
+    } else if (waiting_line* const line = queue_.next_to_ask()) {
+      ask(*line, now);
+    }
+  }
+  if (timer_) {
+    timer_->set(std::min(std::max(queue_.next_turn(), paused_until_), queue_.next_deadline()));
+  }
+}
+
+void scheduler::ask(waiting_line& line, instant now) {
+  queue_entry& head = line.waiters.front();
+  if (head.needs_thread && busy_threads_ == options_.max_threads) {
+    return queue_.hold(line, thread_lane, instant::max());
+  }
+  if (remote_gate_of(span_of(head.claims)) != nullptr) {
+    busy_threads_ += head.needs_thread ? 1 : 0;
+    asks_to_send_.push_back({&line, line.turn, head.needs_thread, head.claims});
+    return;
+  }
+  const instant at = std::max({line.due, head.since, now - options_.slack, paused_until_});
+  apply_answer(line, ask_locally(span_of(head.claims), at), at, now);
+}
+
+void scheduler::send(remote_ask asked) {
+  const auto on_answer = [self = shared_from_this(), asked](std::error_code error, auto charged,
+                                                            auto answers) {
+    self->update([&](instant now) {
+      if (asked.holds_thread) self->free_thread(now);
+      waiting_line& line = *asked.line;
+      if (line.waiters.empty() || line.waiters.front().number != asked.turn) {
+        return self->queue_.drop(line, now);
+      }
+      auto& head = static_cast<waiter&>(line.waiters.front());
+      if (error) {
+        self->queue_.pass(line, now);
+        return head.finish(error, {});
+      }
+      head.claims.assign(charged.begin(), charged.end());
+      self->apply_answer(line, joint_decision{answers}, now, now);
+    });
+  };
+  const std::span claims = span_of(asked.claims);
+  remote_gate_of(claims)->ask_later(claims, intent::acquire, on_answer);
+}
+
+void scheduler::apply_answer(waiting_line& line, const joint_decision& answer, instant at,
+                             instant now) {
+  auto& head = static_cast<waiter&>(line.waiters.front());
+  if (!answer && !answer.never()) {
+    return queue_.hold(line, lane_of(head.claims[answer.binding_index()]),
+                       later_by(at, answer.retry_after()));
+  }
+  queue_.pass(line, at);
+  if (answer.never()) return head.finish(errc::cost_never_fits, {});
+  last_release_ = now;
+  last_charge_ = at;
+  head.finish({}, answer);
+}
+
+void scheduler::fail(queue_entry& entry, std::error_code error, instant now) {
+  queue_.remove(entry, now);
+  static_cast<waiter&>(entry).finish(error, {});
+}
+
+void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) {
+  try {
+    if (!error) pool_->start(work);
+  } catch (const std::system_error& fault) {
+    error = fault.code();
+  }
+  if (error) {
+    jobs_to_fail_.emplace_back(std::move(work), error);
+  } else {
+    ++busy_threads_;
+  }
+}
+
+void scheduler::free_thread(instant now) {
+  --busy_threads_;
+  queue_.wake(thread_lane, now);
+}
+
+void scheduler::cancel(waiter& target) {
+  update([&](instant now) {
+    if (target.line != nullptr) fail(target, errc::cancelled, now);
+  });
+}
+
+std::optional<nanoseconds> scheduler::held_for(std::span<const claim> claims) {
+  const std::lock_guard hold{mutex_};
+  if (!timer_) throw std::system_error{errc::closed};
+  const instant now = clock_.now();
+  const std::optional<instant> ahead = queue_.ahead_of(claims);
+  if (!ahead && now >= paused_until_) return std::nullopt;
+  return std::max(std::max(ahead.value_or(now), paused_until_) - now, nanoseconds{1});
+}
+
+std::size_t scheduler::waiting() {
+  const std::lock_guard hold{mutex_};
+  return queue_.size();
+}
+
+void scheduler::wake(std::span<const claim> refunded) {
+  update([&](instant now) {
+    for (const claim& each : refunded) queue_.wake(lane_of(each), now);
+  });
+}
+
+void scheduler::recheck() {
+  update([&](instant now) {
+    queue_.for_each([&](queue_entry& entry) {
+      if (never_fits(span_of(entry.claims))) fail(entry, errc::cost_never_fits, now);
+    });
+    queue_.wake_all(now);
+  });
+}
+
+void scheduler::pause_for(nanoseconds span) {
+  update([&](instant now) { paused_until_ = std::max(paused_until_, later_by(now, span)); });
+}
+
+void scheduler::close() {
+  update([&](instant now) {
+    timer_.reset();
+    queue_.for_each([&](queue_entry& entry) { fail(entry, errc::closed, now); });
+  });
+}
+
+}  // namespace dripgate::detail

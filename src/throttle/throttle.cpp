@@ -1,0 +1,158 @@
+#include <dripgate/throttle.hpp>
+
+#include <condition_variable>
+#include <stdexcept>
+#include <string>
+
+#include <dripgate/detail/scratch.hpp>
+
+#include "scheduler.hpp"
+
+namespace dripgate {
+namespace {
+
+class blocked_thread final : public detail::waiter {
+ public:
+  void finish(std::error_code error, const joint_decision& answer) override {
+    const std::lock_guard hold{mutex_};
+    outcome_ = {error, answer};
+    finished_.notify_one();
+  }
+
+  std::pair<std::error_code, joint_decision> wait() {
+    std::unique_lock hold{mutex_};
+    while (!outcome_) finished_.wait(hold);
+    return *outcome_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  std::optional<std::pair<std::error_code, joint_decision>> outcome_;
+};
+
+/// Leaves the claims as they were charged.
+std::error_code block(const std::shared_ptr<detail::scheduler>& owner, detail::claim_list& claims,
+                      const wait_limit& limit, joint_decision& answer) {
+  if (!limit.stop().stop_requested() && owner->pass_if_idle(detail::span_of(claims), answer)) {
+    return {};
+  }
+  blocked_thread caller;
+  caller.claims = claims;
+  // A copy, since the throttle may be destroyed as soon as this waiter is in its queue.
+  std::shared_ptr { owner } -> enqueue(caller, limit);
+  std::error_code error;
+  std::tie(error, answer) = caller.wait();
+  claims = caller.claims;
+  return error;
+}
+
+void throw_if(std::error_code error) {
+  if (error) throw std::system_error{error};
+}
+
+}  // namespace
+
+void demand::resolve(std::span<gate* const> limits, detail::claim_list& into) const {
+  if (costs_.empty()) {
+    into = claims_;
+  } else if (limits.empty() || (costs_.size() != 1 && costs_.size() != limits.size())) {
+    throw std::invalid_argument{"this throttle has " + std::to_string(limits.size()) +
+                                " limits: give one cost, a cost for each limit, or claims"};
+  } else {
+    for (std::size_t i = 0; i < limits.size(); ++i) {
+      into.push_back(limits[i]->claim_for(key_, costs_[costs_.size() == 1 ? 0 : i]));
+    }
+  }
+  if (into.size() > 1) remote_gate_of(detail::span_of(into));  // throws for a mix, before it queues
+}
+
+throttle::throttle(const std::vector<limit_source>& limits, throttle_options options,
+                   clock_ref clock)
+    : scheduler_{detail::scheduler::make(limits, std::move(options), clock)} {}
+
+throttle::~throttle() {
+  close();
+  scheduler_->await_jobs();
+}
+
+detail::claim_list throttle::resolve(const demand& wanted) const {
+  detail::claim_list claims;
+  wanted.resolve(scheduler_->limits(), claims);
+  return claims;
+}
+
+void throttle::acquire(const demand& wanted, const wait_limit& limit) {
+  detail::claim_list claims = resolve(wanted);
+  joint_decision answer;
+  throw_if(block(scheduler_, claims, limit, answer));
+}
+
+bool throttle::try_acquire_for(const demand& wanted, const wait_limit& limit) {
+  detail::claim_list claims = resolve(wanted);
+  joint_decision answer;
+  const std::error_code error = block(scheduler_, claims, limit, answer);
+  if (error && error != errc::timed_out && error != errc::cancelled) throw_if(error);
+  return !error;
+}
+
+receipt throttle::reserve(const demand& estimate, const wait_limit& limit) {
+  std::shared_ptr owner = scheduler_;
+  detail::claim_list claims = resolve(estimate);
+  joint_decision answer;
+  throw_if(block(owner, claims, limit, answer));
+  return make_receipt(std::move(owner), answer, claims);
+}
+
+joint_decision throttle::try_acquire(const demand& wanted) {
+  detail::claim_list claims = resolve(wanted);
+  const auto wait = scheduler_->held_for(detail::span_of(claims));
+  detail::scratch<decision> answers{claims.size()};
+  throw_if(ask_all(detail::span_of(claims), answers.get(), wait ? intent::peek : intent::acquire));
+  const joint_decision answer{answers.get()};
+  return wait ? joint_decision{answer.held_for(*wait), answer.binding_index()} : answer;
+}
+
+std::optional<std::chrono::nanoseconds> throttle::held_for(const demand& wanted) const {
+  detail::claim_list claims = resolve(wanted);
+  return scheduler_->held_for(detail::span_of(claims));
+}
+
+void throttle::set_policy(const any_policy& next, std::size_t index) {
+  if (index >= scheduler_->limits().size()) {
+    throw std::out_of_range{"this throttle has no limit at index " + std::to_string(index)};
+  }
+  scheduler_->limits()[index]->replace_policy(next);
+  recheck();
+}
+
+void throttle::recheck() { scheduler_->recheck(); }
+void throttle::pause_for(std::chrono::nanoseconds span) { scheduler_->pause_for(span); }
+void throttle::close() { scheduler_->close(); }
+std::size_t throttle::waiting() const { return scheduler_->waiting(); }
+
+namespace detail {
+
+void enqueue(scheduler& owner, waiter& entrant, const wait_limit& limit) {
+  owner.shared_from_this()->enqueue(entrant, limit);
+}
+
+void canceller::operator()() const {
+  std::shared_ptr { owner } -> cancel(*target);
+}
+
+const boost::asio::any_io_executor& executor_of(const scheduler& owner) { return owner.executor(); }
+
+void job::finish(std::error_code error, const joint_decision& /*answer*/) {
+  owner_->start_or_fail(std::unique_ptr<job>{this}, error);
+}
+
+receipt make_receipt(std::shared_ptr<scheduler> owner, const joint_decision& answer,
+                     const claim_list& charged) {
+  return {answer,
+          {charged.begin(), charged.end()},
+          [owner = std::move(owner)](std::span<const claim> settled) { owner->wake(settled); }};
+}
+
+}  // namespace detail
+}  // namespace dripgate
