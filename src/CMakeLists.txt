@@ -35,3 +35,13 @@ if(throttle IN_LIST dripgate_available)
     throttle/wait_queue.cpp throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
 endif()
+
+if(redis IN_LIST dripgate_available)
+  dripgate_library(redis
+    redis/client.cpp redis/connection.cpp redis/dispatcher.cpp redis/health.cpp redis/limiter.cpp
+    redis/location.cpp redis/node.cpp redis/router.cpp redis/script.cpp redis/sha256.cpp
+    redis/shared_limit.cpp)
+  dripgate_embed(dripgate_redis redis/decide.lua redis/roll_call.lua)
+  target_link_libraries(dripgate_redis PUBLIC dripgate::throttle
+                        PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)
+endif()

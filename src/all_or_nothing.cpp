@@ -67,7 +67,7 @@ bool binds_harder(const decision& one, const decision& other) {
 
 joint_decision::joint_decision(std::span<const decision> each) {
   if (each.empty()) {
-    *this = {token_bucket::unlimited().check({}, {}, 0), 0};
+    *this = {unlimited_admission, 0};
     return;
   }
   const auto binding = std::ranges::min_element(each, binds_harder);
@@ -81,7 +81,9 @@ remote_gate* remote_gate_of(std::span<const claim> claims) {
   if (remote < claims.size()) {
     throw std::invalid_argument{"limits that are decided together must be all local or all shared"};
   }
-  return static_cast<remote_gate*>(claims.front().limit);
+  auto* const first = static_cast<remote_gate*>(claims.front().limit);
+  if (claims.size() > 1) first->check_joinable(claims);
+  return first;
 }
 
 std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, intent purpose,

@@ -16,3 +16,5 @@ dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_
               core/parse_policy_test.cpp LINK behaviours)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
 dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)
+dripgate_test(redis redis/decisions_test.cpp redis/faults_test.cpp
+              LINK behaviours dripgate::redis dripgate::hiredis)

@@ -32,6 +32,9 @@ class [[nodiscard]] joint_decision : public decision {
   std::size_t index_ = 0;
 };
 
+/// An admission that no limit had a say in.
+inline constexpr decision unlimited_admission = token_bucket::unlimited().check({}, {}, 0);
+
 /// Decides `claims` together, and writes a decision for each to `answers`. Local gates decide as
 /// of `at`, if given. Remote ones block until they answer, and only they can fail. Throws
 /// std::invalid_argument for a mix of the two, which nothing could decide atomically.

@@ -14,30 +14,55 @@
 #include <boost/asio/post.hpp>
 #include <boost/system/error_code.hpp>
 
-#include <dripgate/all_or_nothing.hpp>
+#include <dripgate/receipt.hpp>
 
 namespace dripgate {
 namespace detail {
 
-/// Asks, and later calls `handler(error, shape(claims, answers))` on the handler's own executor.
+/// Calls a completion handler, once, on its own executor, which has work until then. It can be
+/// copied, as std::function demands.
+template <class Handler>
+class poster {
+ public:
+  explicit poster(Handler handler) : waiting_{std::make_shared<waiting>(std::move(handler))} {}
+
+  template <class... Results>
+  void operator()(std::error_code error, Results... results) const {
+    const auto work = std::move(waiting_->work);
+    boost::asio::post(work.get_executor(),
+                      boost::asio::append(std::move(waiting_->handler),
+                                          boost::system::error_code{error}, std::move(results)...));
+  }
+
+ private:
+  struct waiting {
+    explicit waiting(Handler given)
+        : work{boost::asio::get_associated_executor(given)}, handler{std::move(given)} {}
+
+    boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler>> work;
+    Handler handler;
+  };
+
+  std::shared_ptr<waiting> waiting_;
+};
+
+/// Asks, and later calls `handler(error, shape(claims, answers))`.
 template <class Handler, class Shape>
 void ask_then_post(std::vector<claim> claims, intent purpose, Handler handler, Shape shape) {
-  namespace asio = boost::asio;
-  auto work = asio::make_work_guard(asio::get_associated_executor(handler));
-  // Shared only because std::function must be able to copy it.
-  auto waiting = std::make_shared<std::pair<Handler, decltype(work)>>(std::move(handler), work);
-  auto finish = [waiting, shape](std::error_code error, auto charged, auto answers) {
-    const auto last_work = std::move(waiting->second);
-    asio::post(last_work.get_executor(),
-               asio::append(std::move(waiting->first), boost::system::error_code{error},
-                            shape(charged, answers)));
-  };
+  auto finish = [post = poster{std::move(handler)}, shape](
+                    std::error_code error, std::span<const claim> charged,
+                    std::span<const decision> answers) { post(error, shape(charged, answers)); };
   if (remote_gate* const remote = remote_gate_of(claims)) {
     return remote->ask_later(claims, purpose, std::move(finish));
   }
   std::vector<decision> answers(claims.size());
   const std::error_code error = ask_all(claims, answers, purpose);
-  finish(error, std::span<const claim>{claims}, std::span<const decision>{answers});
+  finish(error, claims, answers);
+}
+
+inline joint_decision as_joint(std::span<const claim> /*charged*/,
+                               std::span<const decision> answers) {
+  return joint_decision{answers};
 }
 
 template <class Token, class Shape>
@@ -65,9 +90,25 @@ auto async_ask_all(std::vector<claim> claims, intent purpose, Token&& token) {
 /// Like `try_acquire_all`. Completes with `(error_code, joint_decision)`.
 template <class Token>
 auto async_try_acquire_all(std::vector<claim> claims, Token&& token) {
-  const auto joint = [](auto /*claims*/, auto answers) { return joint_decision{answers}; };
   return detail::async_ask_as(std::move(claims), intent::acquire, std::forward<Token>(token),
-                              joint);
+                              &detail::as_joint);
+}
+
+/// The same, charging nothing.
+template <class Token>
+auto async_peek_all(std::vector<claim> claims, Token&& token) {
+  return detail::async_ask_as(std::move(claims), intent::peek, std::forward<Token>(token),
+                              &detail::as_joint);
+}
+
+/// Like `try_reserve_all`. Completes with `(error_code, receipt)`.
+template <class Token>
+auto async_try_reserve_all(std::vector<claim> claims, Token&& token) {
+  const auto as_receipt = [](auto charged, auto answers) {
+    return receipt{joint_decision{answers}, {charged.begin(), charged.end()}};
+  };
+  return detail::async_ask_as(std::move(claims), intent::acquire, std::forward<Token>(token),
+                              as_receipt);
 }
 
 }  // namespace dripgate

@@ -66,6 +66,15 @@ class [[nodiscard]] decision {
     return held;
   }
 
+  /// This refusal, as it stands `elapsed` later.
+  constexpr decision aged_by(std::chrono::nanoseconds elapsed) const {
+    const detail::wide ticks = detail::times(detail::ticks(elapsed), raw_.ticks_per_ns);
+    raw aged = raw_;
+    aged.wait = detail::excess(raw_.wait.get(), ticks);
+    aged.rest = detail::excess(raw_.rest.get(), ticks);
+    return aged;
+  }
+
  private:
   constexpr std::chrono::nanoseconds to_duration(detail::wide ticks) const {
     constexpr detail::wide longest = detail::ticks(std::chrono::nanoseconds::max());

@@ -86,9 +86,12 @@ class local_gate : public gate {
 /// A gate whose state is elsewhere. It decides whole sets of claims, all or nothing.
 class remote_gate : public gate {
  public:
-  /// Receives the claims as charged and a decision for each, or else an error.
+  /// Receives the claims as charged and a decision for each. With an error, none of them admits.
   using answer_handler =
       std::function<void(std::error_code, std::span<const claim>, std::span<const decision>)>;
+
+  /// Throws std::invalid_argument unless these claims can be decided together.
+  virtual void check_joinable(std::span<const claim> claims) const = 0;
 
   /// Calls `handler` once, on any thread, perhaps before it returns. It must not block.
   virtual void ask_later(std::span<const claim> wanted, intent purpose, answer_handler handler) = 0;

@@ -44,6 +44,7 @@ class any_policy {
     return std::get_if<Policy>(&kind_);
   }
 
+  std::size_t kind_index() const { return kind_.index(); }
   std::string_view name() const;
   std::uint64_t count() const;
   std::chrono::nanoseconds period() const;

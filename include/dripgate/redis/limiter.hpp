@@ -1,0 +1,129 @@
+// One limit for each key, shared by any number of processes. Safe from any number of threads.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include <dripgate/async_ask.hpp>
+#include <dripgate/dripgate.hpp>
+#include <dripgate/redis/store.hpp>
+
+namespace dripgate::redis {
+
+struct limiter_options {
+  /// In a cluster, limits that are decided together must lie in one slot. Claims with the same
+  /// key always do. For different keys, give their limiters one group, which then has one slot.
+  std::string group{};
+
+  /// For `on_error::local`: the most keys whose last state is kept.
+  std::size_t max_keys = keyed_options{}.max_keys;
+};
+
+namespace detail {
+class shared_limit;
+}
+
+/// Has the verbs of `keyed_limiter`, and each can fail with an `errc::store_` error. Like Asio's
+/// calls, a blocking one throws std::system_error unless it is given an error code to set; it must
+/// not be made on the only thread that runs the store's executor. An asynchronous one completes on
+/// the caller's executor, and cannot be cancelled, since the store's timeout bounds it.
+class limiter final : public remote_gate {
+ public:
+  /// Limiters with the same prefix, name and kind of policy share their states.
+  limiter(store& shared, std::string_view name, const any_policy& rule,
+          const limiter_options& options = {});
+
+  decision try_acquire(const limiter_key auto& key, std::uint64_t cost = 1) {
+    return ask(claim(key, cost), intent::acquire, nullptr);
+  }
+  decision try_acquire(const limiter_key auto& key, std::uint64_t cost, std::error_code& error) {
+    return ask(claim(key, cost), intent::acquire, &error);
+  }
+
+  decision peek(const limiter_key auto& key, std::uint64_t cost = 1) {
+    return ask(claim(key, cost), intent::peek, nullptr);
+  }
+  decision peek(const limiter_key auto& key, std::uint64_t cost, std::error_code& error) {
+    return ask(claim(key, cost), intent::peek, &error);
+  }
+
+  /// Settling does not wait for the store. It is sent ahead of this process's later calls.
+  receipt try_reserve(const limiter_key auto& key, std::uint64_t estimate) {
+    return try_reserve_all(claim(key, estimate));
+  }
+
+  void reset(const limiter_key auto& key) { reset_and_block(claim(key).key, nullptr); }
+  void reset(const limiter_key auto& key, std::error_code& error) {
+    reset_and_block(claim(key).key, &error);
+  }
+
+  /// Completes with `(error_code, joint_decision)`.
+  template <class Token>
+  auto async_try_acquire(const limiter_key auto& key, std::uint64_t cost, Token&& token) {
+    return async_try_acquire_all({claim(key, cost)}, std::forward<Token>(token));
+  }
+
+  /// Completes with `(error_code, joint_decision)`.
+  template <class Token>
+  auto async_peek(const limiter_key auto& key, std::uint64_t cost, Token&& token) {
+    return async_peek_all({claim(key, cost)}, std::forward<Token>(token));
+  }
+
+  /// Completes with `(error_code, receipt)`.
+  template <class Token>
+  auto async_try_reserve(const limiter_key auto& key, std::uint64_t estimate, Token&& token) {
+    return async_try_reserve_all({claim(key, estimate)}, std::forward<Token>(token));
+  }
+
+  /// Completes with `(error_code)`.
+  template <class Token>
+  auto async_reset(const limiter_key auto& key, Token&& token) {
+    const auto start = [this](auto handler, key_digest digest) {
+      reset_later(digest, [post = dripgate::detail::poster{std::move(handler)}](
+                              std::error_code error) { post(error); });
+    };
+    return boost::asio::async_initiate<Token, void(boost::system::error_code)>(start, token,
+                                                                               claim(key).key);
+  }
+
+  /// For `try_acquire_all`, with up to 100 claims on limiters of the same store.
+  template <limiter_key Key>
+  dripgate::claim claim(const Key& key, std::uint64_t cost = 1) {
+    if constexpr (std::integral<Key>) {
+      // No UTF-8 text starts with this byte.
+      return claim_for('\xFF' + std::to_string(static_cast<std::uint64_t>(key)), cost);
+    } else {
+      return claim_for(key, cost);
+    }
+  }
+
+  /// For this process. All that was used stays used, and another kind of policy starts afresh.
+  void set_policy(const any_policy& next);
+  any_policy policy() const;
+
+  // As a gate.
+
+  void check_joinable(std::span<const dripgate::claim> claims) const override;
+  void ask_later(std::span<const dripgate::claim> wanted, intent purpose,
+                 answer_handler handler) override;
+  void settle(const dripgate::claim& charged, std::uint64_t actual) override;
+  void replace_policy(const any_policy& next) override { set_policy(next); }
+  any_policy current_policy() const override { return policy(); }
+
+ private:
+  key_digest digest(std::string_view key) const override;
+  static decision ask(dripgate::claim wanted, intent purpose, std::error_code* error);
+  void reset_later(key_digest key, std::function<void(std::error_code)> handler);
+  void reset_and_block(key_digest key, std::error_code* error);
+
+  std::shared_ptr<detail::client> client_;
+  std::shared_ptr<detail::shared_limit> limit_;
+};
+
+}  // namespace dripgate::redis

@@ -1,0 +1,86 @@
+// The connection to Redis or Valkey that limiters share. Safe from any number of threads.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#include <boost/asio/any_io_executor.hpp>
+
+#include <dripgate/clock.hpp>
+#include <dripgate/error.hpp>
+
+namespace dripgate::redis {
+
+/// What a call gets when the store cannot answer it.
+enum class on_error : std::uint8_t {
+  deny,   // the error
+  allow,  // an admission
+  local,  // this process's share of the limit, going on from the last state that it saw
+};
+
+struct store_options {
+  /// Starts every key. Processes with the same prefix share their limits.
+  std::string prefix = "dripgate";
+
+  on_error when_failing = on_error::deny;
+
+  /// No call outlasts this.
+  std::chrono::nanoseconds timeout = std::chrono::milliseconds{100};
+
+  /// Past this many calls in flight, a new one fails with `errc::store_overloaded`.
+  std::size_t max_pending = 100'000;
+
+  /// The longest that a refusal is repeated without asking again.
+  std::chrono::nanoseconds refusal_memory = std::chrono::milliseconds{100};
+
+  /// Runs the I/O, and has work until the store is closed. It must outlive the store and its
+  /// limiters. By default, the background thread that throttles use too.
+  boost::asio::any_io_executor executor{};
+
+  /// Hears once when the store fails, with the reason, and once, with no error, when it is back.
+  /// It runs on the executor, and must not block.
+  std::function<void(std::error_code, std::string_view reason)> on_status{};
+};
+
+namespace detail {
+class client;
+}
+
+class store {
+ public:
+  /// Starts to connect, and from then on reconnects by itself. docs/redis.md lists the forms of
+  /// `url`; a malformed one throws std::invalid_argument. A manual clock replaces Redis's own.
+  explicit store(std::string_view url, store_options options = {}, clock_ref clock = {});
+  store(const store&) = delete;
+  store& operator=(const store&) = delete;
+
+  /// Closes. On the default executor, it first waits for calls in flight, settlements included.
+  ~store();
+
+  /// Blocks until the first attempt to reach the store has ended, and says how it stands.
+  std::error_code wait_until_tried();
+
+  /// Calls in flight still get their answers; later ones fail with `errc::closed`.
+  void close();
+
+  /// The URL without its secrets, for logs.
+  const std::string& location() const;
+
+  /// How many calls the store has failed to answer, whatever `when_failing` made of them.
+  std::uint64_t failures() const;
+
+  /// The processes with this prefix that use `on_error::local`, as last counted.
+  std::uint64_t processes() const;
+
+ private:
+  friend class limiter;
+  std::shared_ptr<detail::client> client_;
+};
+
+}  // namespace dripgate::redis

@@ -1,0 +1,48 @@
+// Where a store is and how to log in, as its URL says.
+#pragma once
+
+#include <compare>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dripgate::redis::detail {
+
+/// A host and a port or, with no port, the path of a Unix socket.
+struct node_address {
+  std::string host;
+  std::string port;
+
+  /// Reads HOST:PORT as a redirection or a URL has it.
+  static node_address parse(std::string_view text);
+  std::string to_string() const { return port.empty() ? host : host + ':' + port; }
+
+  auto operator<=>(const node_address&) const = default;
+};
+
+struct login {
+  std::string user;
+  std::string password;
+  std::string database;
+};
+
+struct location {
+  /// Throws std::invalid_argument, with a message that never repeats the URL.
+  static location parse(std::string_view url);
+
+  std::vector<node_address> seeds;
+  login for_data;
+
+  /// If set, the seeds are Sentinels that know the primary by this name.
+  std::string sentinel_name;
+  login for_sentinel;
+
+  bool tls = false;
+  std::string ca_file;  // in place of the system's authorities
+  std::string certificate_file;
+  std::string key_file;
+
+  std::string shown;
+};
+
+}  // namespace dripgate::redis::detail

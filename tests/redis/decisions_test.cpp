@@ -1,0 +1,235 @@
+// What the script decides and stores, against a real server.
+#include <future>
+#include <random>
+
+#include <boost/asio/bind_executor.hpp>
+#include <boost/asio/use_future.hpp>
+
+#include <dripgate/throttle.hpp>
+
+#include "redis/server.hpp"
+#include "support/behaviours.hpp"
+
+namespace dripgate::testing {
+namespace {
+
+/// Every subject shares one server, and those on one clock share a store.
+subject shared(const any_policy& rule, manual_clock& clock) {
+  static const redis_server server;
+  static std::weak_ptr<redis::store> current;
+  static int subjects = 0;
+  std::shared_ptr store = current.lock();
+  if (!store) {
+    current = store = std::make_shared<redis::store>(
+        server.url(), redis::store_options{.timeout = 20s, .refusal_memory = 0s}, clock);
+  }
+  auto* const limit = new redis::limiter{*store, std::to_string(++subjects), rule};
+  const auto keep_store = [store](const redis::limiter* done) { delete done; };
+  return subject_of(std::shared_ptr<redis::limiter>{limit, keep_store}, "key");
+}
+
+INSTANTIATE_TEST_SUITE_P(redis, behaviours, ::testing::Values(shared));
+
+class in_redis : public ::testing::Test {
+ protected:
+  redis_server server;
+  manual_clock clock;
+  redis::store on_manual_clock{server.url(), {.timeout = 20s}, clock};
+  redis::store store{server.url(), {.timeout = 20s}};
+};
+
+TEST_F(in_redis, all_sixteen_digits_of_a_time_are_stored) {
+  redis::limiter limit{on_manual_clock, "a", token_bucket{1, 1s}};
+  clock.set(instant{1'824'192'940'134'586us});
+  EXPECT_TRUE(limit.try_acquire("k"));
+  clock.advance(999'999us);
+  EXPECT_EQ(limit.try_acquire("k").retry_after(), 1us);
+  clock.advance(1us);
+  EXPECT_TRUE(limit.try_acquire("k"));
+}
+
+TEST_F(in_redis, a_host_with_a_slow_clock_earns_nothing) {
+  manual_clock slow_clock;
+  redis::store slow_store{server.url(), {.timeout = 20s}, slow_clock};
+  redis::limiter right{on_manual_clock, "a", token_bucket{2, 1s, 4}};
+  redis::limiter slow{slow_store, "a", token_bucket{2, 1s, 4}};
+  clock.advance(10s);
+  int admitted = 0;
+  for (int call = 0; call < 9; ++call, clock.advance(10ms)) {
+    admitted += (call == 4 ? slow : right).try_acquire("k") ? 1 : 0;
+  }
+  EXPECT_EQ(admitted, 4);
+}
+
+TEST_F(in_redis, a_key_is_hashed_and_expires_when_it_is_rested) {
+  for (const auto& [text, least, most] : {std::tuple{"1/100s", 90'000, 100'002},
+                                          {"1/100s sliding-log", 90'000, 100'002},
+                                          {"1/366days fixed-window", 1, 0},
+                                          {"1/100s sliding-window", 90'000, 200'002}}) {
+    redis::limiter limit{store, "a:{b}", parse_policy(text)};
+    EXPECT_TRUE(limit.try_acquire("abc"));
+    const std::string key = "dripgate:a%3A%7Bb%7D:" + std::string{limit.policy().name()} +
+                            ":{ba7816bf8f01cfea414140de5dae2223}";
+    const std::int64_t left = std::stoll(server.run({"PTTL", key}));
+    EXPECT_GE(left, least) << text;
+    EXPECT_LE(left, most > 0 ? most : max_period / 1ms) << text;
+    limit.reset("abc");
+    EXPECT_EQ(server.run({"EXISTS", key}), "0");
+  }
+}
+
+TEST_F(in_redis, the_stored_format_is_the_documented_one) {
+  using namespace std::string_literals;
+  clock.set(instant{1us});
+  for (const char* text : {"3/258us", "3/258us sliding-window", "3/258us sliding-log"}) {
+    EXPECT_TRUE(redis::limiter(on_manual_clock, "a", parse_policy(text)).try_acquire("abc"));
+  }
+  const auto key = [](const std::string& kind) {
+    return "dripgate:a:" + kind + ":{ba7816bf8f01cfea414140de5dae2223}";
+  };
+  const auto number = [](char value) { return value + std::string(6, '\0'); };
+  const std::string version_and_period = "\1\2\1\0\0\0\0\0\0"s;
+  EXPECT_EQ(server.run({"GET", key("token-bucket")}),
+            version_and_period + "\3\0\0\0\0"s + number(87) + number(0) + number(1));
+  EXPECT_EQ(server.run({"GET", key("sliding-window")}),
+            version_and_period + number(0) + number(1) + number(1) + number(0));
+  EXPECT_EQ(server.run({"LINDEX", key("sliding-log"), "0"}),
+            '\1' + number(1) + "\0\0"s + number(1) + number(1));
+}
+
+TEST_F(in_redis, unknown_state_is_an_error_for_its_key_alone) {
+  for (const char* text : five_a_second) {
+    redis::limiter limit{on_manual_clock, "a", parse_policy(text)};
+    const std::string key =
+        "dripgate:a:" + std::string{limit.policy().name()} + ":{ba7816bf8f01cfea414140de5dae2223}";
+    for (const std::vector<std::string>& damage :
+         {std::vector<std::string>{"SET", key, std::string(35, '\2')},
+          {"SET", key, std::string(37, '\2')},
+          {"SET", key, "1"},
+          {"HSET", key, "a", "b"},
+          {"RPUSH", key, std::string(24, '\2')}}) {
+      server.run({"FLUSHALL"});
+      server.run(damage);
+      std::error_code error;
+      EXPECT_FALSE(limit.try_acquire("abc", 1, error));
+      EXPECT_EQ(error, errc::store_state_unreadable) << text << damage[0];
+      EXPECT_THROW(std::ignore = try_acquire_all(limit.claim("other"), limit.claim("abc")),
+                   std::system_error);
+      EXPECT_EQ(limit.peek("other").remaining(), 5);
+    }
+  }
+}
+
+TEST_F(in_redis, use_beyond_a_smaller_policy_stays_as_a_debt) {
+  redis::limiter limit{on_manual_clock, "a", token_bucket{10, 1s, 10}};
+  EXPECT_TRUE(limit.try_acquire("k", 10));
+  limit.set_policy(token_bucket{1, 1s, 2});
+  EXPECT_EQ(limit.peek("k").retry_after(), 9s);
+  limit.set_policy(sliding_log{2, 1s});
+  EXPECT_TRUE(limit.try_acquire("k", 2));
+}
+
+TEST_F(in_redis, a_changed_rate_converts_as_in_one_process_over_the_whole_range) {
+  std::mt19937_64 random{5};
+  const auto any_bucket = [&] {
+    const std::uint64_t count = max_count - (random() % (max_count / 2));
+    return token_bucket{
+        count,
+        1us + std::chrono::nanoseconds{(random() % 30'000'000'000'000'000) >> (random() % 50)},
+        max_count};
+  };
+  for (int round = 0; round < 200; ++round) {
+    limiter local{any_bucket(), clock};
+    redis::limiter remote{on_manual_clock, "a", local.policy()};
+    const std::uint64_t cost = 1 + ((random() % max_count) >> (random() % 40));
+    EXPECT_TRUE(local.try_acquire(cost) && remote.try_acquire(round, cost));
+    local.set_policy(any_bucket());
+    remote.set_policy(local.policy());
+    ASSERT_EQ(remote.peek(round).reset_after(), local.peek().reset_after());
+    ASSERT_EQ(remote.peek(round).remaining(), local.peek().remaining());
+  }
+}
+
+TEST_F(in_redis, in_a_roll_out_old_and_new_keep_to_the_higher_rate) {
+  for (const std::string kind : {"burst 10", "sliding-log", "fixed-window", "sliding-window"}) {
+    redis::limiter faster{on_manual_clock, "a", parse_policy("10/7s " + kind)};
+    redis::limiter slower{on_manual_clock, "a", parse_policy("10/10s " + kind)};
+    std::mt19937_64 random{1};
+    int admitted = 0;
+    for (int call = 0; call < 2800; ++call, clock.advance(250ms)) {
+      admitted += (random() % 2 == 0 ? faster : slower).try_acquire("k") ? 1 : 0;
+    }
+    EXPECT_LE(admitted, 1010) << kind;
+    EXPECT_GE(admitted, 400) << kind;
+  }
+}
+
+TEST_F(in_redis, calls_in_flight_travel_together_and_decide_as_one_by_one) {
+  for (const char* text : five_a_second) {
+    boost::asio::io_context io;
+    redis::store own{server.url(), {.timeout = 20s, .executor = io.get_executor()}, clock};
+    redis::limiter remote{own, "a", parse_policy(text)};
+    keyed_limiter local{parse_policy(text), clock};
+    const int before = server.script_calls();
+    int answered = 0;
+    for (int call = 0; call < 200; ++call) {
+      const int key = call % 7;
+      const std::uint64_t cost = key == 0 ? static_cast<std::uint64_t>(call) % 3 : 1;
+      const auto compare = [&, expected = local.try_acquire(key, cost)](auto error,
+                                                                        const decision& answer) {
+        EXPECT_FALSE(error);
+        EXPECT_EQ(answer.retry_after(), expected.retry_after()) << text;
+        EXPECT_EQ(answer.remaining(), expected.remaining()) << text;
+        if (++answered == 200) own.close();
+      };
+      remote.async_try_acquire(key, cost, boost::asio::bind_executor(io, compare));
+    }
+    io.run();
+    EXPECT_EQ(server.script_calls() - before, 1);
+  }
+}
+
+TEST_F(in_redis, a_refusal_is_remembered_briefly_and_a_refund_ends_it) {
+  redis::limiter limit{on_manual_clock, "a", token_bucket{1, 1h}};
+  receipt estimate = limit.async_try_reserve("k", 1, boost::asio::use_future).get();
+  for (int call = 0; call < 1000; ++call, clock.advance(1ms)) {
+    ASSERT_EQ(limit.try_acquire("k").retry_after(), 1h - call * 1ms);
+  }
+  EXPECT_EQ(server.script_calls(), 1 + 10);
+  EXPECT_FALSE(limit.try_acquire("k"));
+  limit.async_reset("k", boost::asio::use_future).get();
+  estimate = limit.try_reserve("k", 1);
+  EXPECT_FALSE(limit.try_acquire("k"));
+  estimate.settle(0);
+  EXPECT_TRUE(limit.try_acquire("k"));
+}
+
+TEST_F(in_redis, a_throttle_waits_on_it_in_order) {
+  redis::limiter limit{store, "a", token_bucket{200, 1s}};
+  throttle pace{limit, {.max_threads = 1}};
+  const instant start = default_clock::now();
+  std::vector<int> order;
+  std::vector<std::future<void>> jobs(20);
+  for (int number = 0; auto& job : jobs)
+    job = pace.submit([&order, own = number++] { order.push_back(own); }, "k");
+  EXPECT_FALSE(pace.try_acquire_for("k", 1ms));
+  for (auto& job : jobs) job.get();
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+  EXPECT_GE(default_clock::now() - start, 19 * 5ms - 1ms);
+}
+
+TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {
+  redis::limiter one{store, "a", token_bucket{1, 1s}};
+  redis::limiter other{on_manual_clock, "a", token_bucket{1, 1s}};
+  limiter local{token_bucket{1, 1s}};
+  EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), other.claim(1)), std::invalid_argument);
+  EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), local.claim()), std::invalid_argument);
+  std::vector<claim> many;
+  for (int key = 0; key < 101; ++key) many.push_back(one.claim(key));
+  EXPECT_THROW(std::ignore = try_acquire_all(many), std::invalid_argument);
+  many.pop_back();
+  EXPECT_TRUE(try_acquire_all(many));
+}
+
+}  // namespace
+}  // namespace dripgate::testing

@@ -1,0 +1,135 @@
+// One server that stops, freezes or forgets. tests/program has TLS, Sentinel and Cluster.
+#include <atomic>
+#include <future>
+
+#include <gtest/gtest.h>
+#include <boost/asio/use_future.hpp>
+
+#include "redis/server.hpp"
+
+namespace dripgate::testing {
+namespace {
+
+bool answers(redis::limiter& limit) {
+  std::error_code error;
+  std::ignore = limit.peek("probe", 1, error);
+  return !error;
+}
+
+int admitted_of(int calls, redis::limiter& limit, std::string_view key) {
+  int admitted = 0;
+  for (int call = 0; call < calls; ++call) admitted += limit.try_acquire(key) ? 1 : 0;
+  return admitted;
+}
+
+TEST(redis_faults, a_malformed_url_is_rejected_without_showing_it) {
+  for (const char* url :
+       {"", "localhost:6379", "http://127.0.0.1", "redis://", "redis://:se cret@127.0.0.1",
+        "redis://:secret/1@127.0.0.1", "redis://127.0.0.1:70000", "redis://127.0.0.1/x",
+        "redis://127.0.0.1?secret", "redis://127.0.0.1?ca=x", "unix://relative"}) {
+    try {
+      const redis::store store{url};
+      ADD_FAILURE() << url;
+    } catch (const std::invalid_argument& fault) {
+      EXPECT_EQ(std::string{fault.what()}.find("cret"), std::string::npos);
+    }
+  }
+}
+
+TEST(redis_faults, it_recovers_from_a_restart_a_flush_and_a_closed_connection) {
+  redis_server server;
+  std::atomic<int> changes = 0;
+  redis::store store{server.url(), {.timeout = 5s, .on_status = [&](auto, auto) { ++changes; }}};
+  redis::limiter limit{store, "a", token_bucket{1, 1h, 10}};
+  EXPECT_FALSE(store.wait_until_tried());
+  server.run({"SCRIPT", "FLUSH"});
+  EXPECT_EQ(limit.try_acquire("k").remaining(), 9);
+  server.stop();
+  for (int call = 0; call < 100; ++call) EXPECT_FALSE(answers(limit));
+  server.start();
+  EXPECT_TRUE(eventually([&] { return answers(limit) && changes == 2; }));
+  server.run({"CLIENT", "KILL", "TYPE", "normal"});
+  EXPECT_TRUE(eventually([&] { return answers(limit); }));
+}
+
+TEST(redis_faults, a_call_whose_reply_is_lost_is_not_sent_again) {
+  const redis_server server;
+  redis::store store{server.url(), {.timeout = 300ms}};
+  redis::limiter limit{store, "a", token_bucket{10, 1h, 10}};
+  EXPECT_TRUE(eventually([&] { return answers(limit); }));
+  server.signal(SIGSTOP);
+  std::error_code error;
+  EXPECT_FALSE(limit.try_acquire("k", 1, error));
+  EXPECT_EQ(error, errc::store_timed_out);
+  // These find no connection, so they must never reach the server.
+  for (int call = 0; call < 3; ++call) answers(limit);
+  for (int call = 0; call < 1000; ++call) EXPECT_FALSE(limit.try_acquire("k", 1, error));
+  server.signal(SIGCONT);
+  EXPECT_TRUE(eventually([&] { return answers(limit); }));
+  EXPECT_EQ(limit.try_acquire("k").remaining(), 8);
+}
+
+TEST(redis_faults, pending_calls_have_a_bound) {
+  const redis_server server;
+  redis::store store{server.url(), {.timeout = 20s, .max_pending = 2}};
+  redis::limiter limit{store, "a", token_bucket{1, 1s}};
+  server.signal(SIGSTOP);
+  auto first = limit.async_peek(1, 1, boost::asio::use_future);
+  auto second = limit.async_peek(2, 1, boost::asio::use_future);
+  std::error_code error;
+  EXPECT_FALSE(limit.peek(3, 1, error));
+  EXPECT_EQ(error, errc::store_overloaded);
+  server.signal(SIGCONT);
+  EXPECT_TRUE(first.get() && second.get());
+}
+
+TEST(redis_faults, in_an_outage_each_process_goes_on_with_its_share) {
+  redis_server server;
+  const redis::store_options options{.when_failing = redis::on_error::local, .timeout = 5s};
+  redis::store store{server.url(), options};
+  const redis::store second{server.url(), options};
+  const redis::store third{server.url(), options};
+  EXPECT_TRUE(eventually([&] { return store.processes() == 3; }));
+  for (const char* text : {"90/day burst 90", "90/day sliding-log"}) {
+    redis::limiter limit{store, "a", parse_policy(text)};
+    EXPECT_TRUE(eventually([&] {
+      const std::uint64_t failures = store.failures();
+      return answers(limit) && store.failures() == failures;
+    }));
+    EXPECT_EQ(admitted_of(59, limit, "seen"), 59);
+    EXPECT_EQ(admitted_of(91, limit, "drained"), 90);
+    server.stop();
+    EXPECT_EQ(admitted_of(100, limit, "seen"), 11);
+    EXPECT_EQ(admitted_of(100, limit, "drained"), 0);
+    EXPECT_FALSE(limit.try_acquire("new", 31).never());
+    limit.try_reserve("new", 20).settle(10);
+    EXPECT_EQ(admitted_of(100, limit, "new"), 20);
+    server.start();
+  }
+}
+
+TEST(redis_faults, before_the_first_answer_only_allow_admits) {
+  redis_server server;
+  server.stop();
+  for (const auto mode : {redis::on_error::deny, redis::on_error::local, redis::on_error::allow}) {
+    redis::store store{server.url(), {.when_failing = mode}};
+    redis::limiter limit{store, "a", token_bucket{1, 1s}};
+    EXPECT_EQ(store.wait_until_tried(), errc::store_unreachable);
+    std::error_code error;
+    EXPECT_EQ(static_cast<bool>(limit.try_acquire("k", 1, error)), mode == redis::on_error::allow);
+    EXPECT_EQ(!error, mode == redis::on_error::allow);
+  }
+}
+
+TEST(redis_faults, a_full_server_is_an_error_and_not_an_admission) {
+  const redis_server server;
+  redis::store store{server.url(), {.timeout = 5s}};
+  redis::limiter limit{store, "a", token_bucket{1, 1s}};
+  server.run({"CONFIG", "SET", "maxmemory", "1"});
+  std::error_code error;
+  EXPECT_FALSE(limit.try_acquire("k", 1, error));
+  EXPECT_EQ(error, errc::store_failed);
+}
+
+}  // namespace
+}  // namespace dripgate::testing
