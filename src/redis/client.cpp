@@ -193,6 +193,7 @@ store::~store() {
 std::error_code store::wait_until_tried() { return client_->status().wait_until_tried(); }
 void store::close() { client_->close(); }
 const std::string& store::location() const { return client_->place().shown; }
+std::string store::location_of(std::string_view url) { return detail::location::parse(url).shown; }
 std::uint64_t store::failures() const { return client_->failures(); }
 std::uint64_t store::processes() const { return client_->status().processes(); }
 

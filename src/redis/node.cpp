@@ -26,7 +26,8 @@ nanoseconds jittered(nanoseconds delay) {
 bool rejects_login(const outcome& answer) {
   return std::ranges::any_of(
       std::array{"NOAUTH", "WRONGPASS", "NOPERM", "DENIED", "ERR AUTH", "ERR invalid password",
-                 "ERR DB index", "ERR SELECT", "ERR The user executing", "ERR ACL failure"},
+                 "ERR DB index", "ERR SELECT", "ERR The user executing", "ERR ACL failure",
+                 "ERR Protocol error: unauthenticated"},
       [&](const char* start) { return answer.is_error_reply(start); });
 }
 

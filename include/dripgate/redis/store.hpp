@@ -72,6 +72,9 @@ class store {
   /// The URL without its secrets, for logs.
   const std::string& location() const;
 
+  /// The same of any URL, without connecting. Throws std::invalid_argument if it is malformed.
+  static std::string location_of(std::string_view url);
+
   /// How many calls the store has failed to answer, whatever `when_failing` made of them.
   std::uint64_t failures() const;
 

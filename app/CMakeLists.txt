@@ -1,0 +1,39 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
+find_package(OpenSSL REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_path(DRIPGATE_PROMETHEUS_INCLUDE_DIR prometheus/text_serializer.h REQUIRED)
+find_library(DRIPGATE_PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
+find_library(DRIPGATE_RDKAFKA_LIBRARY rdkafka REQUIRED)
+if(NOT TARGET dripgate::redis)
+  message(FATAL_ERROR "The program needs hiredis. For the library alone, set "
+                      "DRIPGATE_BUILD_PROGRAM and DRIPGATE_BUILD_TESTS to OFF.")
+endif()
+
+# Everything but main, so that the fuzzers can link it too.
+add_library(dripgate_app STATIC
+  open_store.cpp
+  config/config_file.cpp config/flags.cpp config/in_words.cpp config/values.cpp
+  net/channel.cpp net/listener.cpp net/message_reader.cpp net/response.cpp
+  pipe/monitor.cpp pipe/pipe.cpp
+  serve/admin.cpp serve/admission.cpp serve/check.cpp serve/connection.cpp
+  serve/forwarded_head.cpp serve/matcher.cpp serve/metrics.cpp
+  serve/proxy.cpp serve/request.cpp serve/rule.cpp serve/serve.cpp
+  serve/site.cpp serve/upstream_pool.cpp
+  watch/access.cpp watch/catalog.cpp watch/command.cpp watch/demo.cpp watch/frames.cpp
+  watch/kafka.cpp watch/topic_reader.cpp watch/viewer.cpp watch/viewer_socket.cpp watch/watch.cpp)
+dripgate_embed(dripgate_app watch/page/index.html watch/page/page.css watch/page/chart.js
+               watch/page/page.js watch/page/record.js watch/page/stream.js)
+target_include_directories(dripgate_app PUBLIC .)
+target_include_directories(dripgate_app SYSTEM PRIVATE ${DRIPGATE_PROMETHEUS_INCLUDE_DIR})
+target_link_libraries(dripgate_app PUBLIC
+  dripgate::http dripgate::redis dripgate::throttle Boost::json Boost::url OpenSSL::SSL fmt::fmt
+  spdlog::spdlog tomlplusplus::tomlplusplus ${DRIPGATE_PROMETHEUS_LIBRARY}
+  ${DRIPGATE_RDKAFKA_LIBRARY})
+
+add_executable(dripgate main.cpp)
+target_compile_definitions(dripgate PRIVATE DRIPGATE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(dripgate PRIVATE dripgate_app CLI11::CLI11)
+set_target_properties(dripgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,0 +1,71 @@
+#include "config/flags.hpp"
+
+#include <algorithm>
+
+#include <dripgate/http/verdict.hpp>
+
+#include "config/config_file.hpp"
+#include "config/values.hpp"
+#include "serve/matcher.hpp"
+#include "usage_error.hpp"
+
+namespace dripgate::app {
+namespace {
+
+void add_rule_from_flags(const serve_flags& flags, settings& config) {
+  const bool is_gateway = config.upstream || !config.fixed.forward_auth.empty();
+  if (!flags.limit && !config.rules.empty()) {
+    if (flags.by) reject("--by goes with --limit; in a file, each rule has its own `by`");
+    return;
+  }
+  if (!flags.limit && is_gateway) {
+    reject("a gateway needs a limit: add --limit 100/min, or a [[rule]] to the configuration file");
+  }
+  rule_settings rule{.name = std::string{http::default_name}};
+  rule.limit = blaming("--limit", [&] { return read_request_limit(flags.limit.value_or("1/s")); });
+  rule.by = blaming("--by", [&] { return read_key_source(flags.by.value_or("global")); });
+  if (std::ranges::count(config.rules, rule.name, &rule_settings::name) > 0) {
+    reject("--limit adds a rule named {:?}, and the file has one too; rename that", rule.name);
+  }
+  config.rules.push_back(rule);
+}
+
+void check_spread_rules(const settings& config) {
+  for (const rule_settings& rule : config.rules) {
+    if (!rule.spread) continue;
+    const matcher own{rule};
+    for (const rule_settings& other : config.rules) {
+      if (&other == &rule || rule.dry_run || other.dry_run || !own.overlaps(matcher{other}))
+        continue;
+      reject(
+          "one request can match the rules {:?} and {:?}, so they must share a slot: remove "
+          "`spread`",
+          rule.name, other.name);
+    }
+  }
+}
+
+}  // namespace
+
+settings load_settings(const serve_flags& flags) {
+  settings config = flags.config_file ? read_config_file(*flags.config_file) : settings{};
+  for (const auto& given : flags.overrides) {
+    std::string flag = "--" + given.first;
+    std::ranges::replace(flag, '_', '-');
+    blaming(flag, [&] { return set_from_text(config, given.first, given.second); });
+  }
+  if (flags.threads > 0) config.fixed.threads = flags.threads;
+  if (!flags.trusted_proxies.empty()) config.trusted_proxies.clear();
+  for (const std::string& each : flags.trusted_proxies) {
+    config.trusted_proxies.push_back(
+        blaming("--trusted-proxy", [&] { return http::network{std::string_view{each}}; }));
+  }
+  if (config.upstream && !config.fixed.forward_auth.empty()) {
+    reject("with forward-auth the other proxy reaches the service: remove the upstream");
+  }
+  add_rule_from_flags(flags, config);
+  check_spread_rules(config);
+  return config;
+}
+
+}  // namespace dripgate::app

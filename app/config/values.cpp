@@ -1,0 +1,204 @@
+#include "config/values.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+
+#include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/beast/http/verb.hpp>
+#include <boost/url/parse.hpp>
+
+#include <dripgate/http/text.hpp>
+#include <dripgate/policy/parse_policy.hpp>
+
+#include "net/listener.hpp"
+#include "usage_error.hpp"
+
+namespace dripgate::app {
+namespace {
+
+constexpr std::size_t longest_name = 64;
+
+std::string tidy(std::string_view text) {
+  return boost::to_lower_copy(std::string{http::trimmed(text)});
+}
+
+bool has_only(std::string_view text, std::string_view signs) {
+  return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
+    return std::isalnum(c) != 0 || signs.find(static_cast<char>(c)) != signs.npos;
+  });
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i <= to.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  std::string word = tidy(text);
+  if (std::ranges::count(choices, word) == 0)
+    reject("{:?} is unknown; {}", text, suggestion(text, choices));
+  return word;
+}
+
+std::string checked_endpoint(std::string_view text) {
+  parse_endpoint(text);
+  return std::string{text};
+}
+
+upstream_settings read_upstream(std::string_view text) {
+  const std::string typed = tidy(text);
+  const auto url = boost::urls::parse_uri(typed);
+  const bool tls = url && url->scheme() == "https";
+  if (!url || (!tls && url->scheme() != "http") || url->host().empty() ||
+      (url->has_port() && url->port_number() == 0)) {
+    reject("the upstream must be a URL such as http://127.0.0.1:3000 or https://api.example.com");
+  }
+  if (url->has_userinfo() || url->path().size() > 1 || url->has_query() || url->has_fragment()) {
+    reject("the upstream's URL takes only a host and a port, since requests pass on unchanged");
+  }
+  const std::string usual_port = tls ? "443" : "80";
+  return {tls, url->host_address(), url->has_port() ? std::string{url->port()} : usual_port,
+          std::string{url->encoded_host_and_port()}};
+}
+
+struct text_setting {
+  std::string_view name;
+  void (*set)(settings&, std::string_view);
+};
+
+constexpr auto text_settings = std::to_array<text_setting>({
+    {"listen",
+     [](settings& to, std::string_view text) { to.fixed.listen = checked_endpoint(text); }},
+    {"admin", [](settings& to, std::string_view text) { to.fixed.admin = checked_endpoint(text); }},
+    {"upstream", [](settings& to, std::string_view text) { to.upstream = read_upstream(text); }},
+    {"upstream_ca", [](settings& to, std::string_view text) { to.upstream_ca = text; }},
+    {"wait", [](settings& to, std::string_view text) { to.wait = parse_duration(text); }},
+    {"store",
+     [](settings& to, std::string_view text) {
+       if (text.empty()) reject("the store's URL is empty");
+       to.fixed.store.url = text;
+     }},
+    {"store_prefix",
+     [](settings& to, std::string_view text) { to.fixed.store.prefix = http::trimmed(text); }},
+    {"store_timeout",
+     [](settings& to, std::string_view text) { to.fixed.store.timeout = read_timeout(text); }},
+    {"on_store_error",
+     [](settings& to, std::string_view text) {
+       to.fixed.store.on_error = one_of(text, {"local", "allow", "deny"});
+     }},
+    {"forward_auth",
+     [](settings& to, std::string_view text) {
+       to.fixed.forward_auth = one_of(text, {"nginx", "caddy", "traefik"});
+     }},
+});
+
+}  // namespace
+
+bool set_from_text(settings& config, std::string_view name, std::string_view text) {
+  const auto* const found = std::ranges::find(text_settings, name, &text_setting::name);
+  if (found != text_settings.end()) found->set(config, text);
+  return found != text_settings.end();
+}
+
+std::vector<std::string_view> text_setting_names() {
+  std::vector<std::string_view> names(text_settings.size());
+  std::ranges::transform(text_settings, names.begin(), &text_setting::name);
+  return names;
+}
+
+key_source read_key_source(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == text.npos || tidy(text.substr(0, colon)) != "header") {
+    const bool by_ip = one_of(text, {"global", "ip", "header:NAME"}) == "ip";
+    return {by_ip ? key_source::kind::ip : key_source::kind::global, {}};
+  }
+  const std::string_view name = http::trimmed(text.substr(colon + 1));
+  if (!has_only(name, "!#$%&'*+-.^_`|~"))
+    reject("{:?} is not a header's name, as in header:X-Api-Key", name);
+  return {key_source::kind::header, std::string{name}};
+}
+
+any_policy read_request_limit(std::string_view text) {
+  any_policy limit = parse_policy(text);
+  if (limit.counts_bytes()) reject("serve counts requests, not bytes: write, for example, 100/s");
+  return limit;
+}
+
+std::string read_name(std::string_view text) {
+  text = http::trimmed(text);
+  if (!has_only(text, "-_. ") || text.size() > longest_name) {
+    reject("a name is 1 to {} letters, digits, spaces, dots, hyphens and underscores",
+           longest_name);
+  }
+  return std::string{text};
+}
+
+std::string read_path(std::string_view text) {
+  text = http::trimmed(text);
+  if (!text.starts_with('/')) reject("a path starts with a slash: write \"/{}\"", text);
+  if (text.find_first_of("*?#{") != text.npos || text.find("/:") != text.npos ||
+      text.find("/..") != text.npos) {
+    reject("a path has no pattern, query or \"..\"; \"/api\" already covers everything below it");
+  }
+  return std::string{text};
+}
+
+std::string read_method(std::string_view text) {
+  std::string method = boost::to_upper_copy(tidy(text));
+  if (boost::beast::http::string_to_verb(method) == boost::beast::http::verb::unknown &&
+      method != "QUERY") {
+    constexpr auto usual =
+        std::to_array<std::string_view>({"GET", "POST", "PUT", "PATCH", "DELETE"});
+    reject("{:?} is not one HTTP method; {}", text, suggestion(text, usual));
+  }
+  return method;
+}
+
+std::string read_host(std::string_view text) {
+  std::string host = tidy(text);
+  if (host.ends_with('.')) host.pop_back();
+  const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
+  if (!is_ipv6 && !has_only(std::string_view{host}.substr(host.starts_with("*.") ? 2 : 0), "-_.")) {
+    reject("{:?} is not a host such as api.example.com or *.example.com, without a port", text);
+  }
+  return host;
+}
+
+redis::sha256_digest read_sha256(std::string_view text) {
+  const std::string digits = tidy(text);
+  redis::sha256_digest digest{};
+  if (digits.size() != 2 * digest.size() ||
+      digits.find_first_not_of("0123456789abcdef") != digits.npos) {
+    reject("a SHA-256 is 64 hexadecimal digits, as `printf %s KEY | sha256sum` prints");
+  }
+  boost::algorithm::unhex(digits, digest.begin());
+  return digest;
+}
+
+nanoseconds read_timeout(std::string_view text) {
+  const nanoseconds timeout = parse_duration(text);
+  if (timeout == 0s) reject("a timeout must be above zero");
+  return timeout;
+}
+
+std::string suggestion(std::string_view typed, std::span<const std::string_view> choices) {
+  constexpr std::size_t near = 2;
+  const std::string word = tidy(typed.substr(0, longest_name));
+  const auto distance = [&](std::string_view choice) { return edit_distance(word, tidy(choice)); };
+  const std::string_view nearest = std::ranges::min(choices, {}, distance);
+  if (distance(nearest) <= std::max(near, word.size() / 3))
+    return fmt::format("did you mean {}?", nearest);
+  return fmt::format("the choices are {}", fmt::join(choices, ", "));
+}
+
+}  // namespace dripgate::app

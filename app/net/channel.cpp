@@ -1,0 +1,142 @@
+#include "net/channel.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include <boost/asio/ssl.hpp>
+
+#include "usage_error.hpp"
+
+namespace dripgate::app {
+namespace {
+
+// Reads grow while they come back full, so idle connections stay small and streams stay fast.
+constexpr std::size_t smallest_read = 2048;
+constexpr std::size_t largest_read = std::size_t{128} * 1024;
+constexpr std::size_t largest_idle_output = 4096;
+
+bool is_ready(tcp_socket& socket, short events) {
+  pollfd asked{.fd = socket.native_handle(), .events = events, .revents = 0};
+  return poll(&asked, 1, 0) != 0;
+}
+
+}  // namespace
+
+std::shared_ptr<asio::ssl::context> make_tls_context(const std::string& ca_file) {
+  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
+  error_code error;
+  if (ca_file.empty()) {
+    context->set_default_verify_paths(error);
+  } else {
+    context->load_verify_file(ca_file, error);
+  }
+  if (error) reject("upstream_ca: {} is not a readable file of PEM certificates", ca_file);
+  return context;
+}
+
+channel::channel(tcp_socket socket)
+    : socket_{std::move(socket)}, read_size_{smallest_read}, timer_{socket_.get_executor()} {}
+
+channel::~channel() = default;
+
+task<error_code> channel::fill(instant deadline) {
+  expire_at(deadline);
+  const asio::mutable_buffer room = in_.prepare(read_size_);
+  const auto [error, bytes] = co_await (tls_ ? tls_->async_read_some(room, as_result)
+                                             : socket_.async_read_some(room, as_result));
+  in_.commit(bytes);
+  if (bytes == read_size_) read_size_ = std::min(read_size_ * 4, largest_read);
+  co_return blame(error);
+}
+
+bool channel::try_flush() {
+  if (!tls_ && !out_.empty()) {
+    // `flush` meets any error again, and reports it.
+    const ssize_t sent =
+        send(socket_.native_handle(), out_.data(), out_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent > 0) out_.erase(0, static_cast<std::size_t>(sent));
+  }
+  return out_.empty();
+}
+
+task<error_code> channel::flush(std::chrono::nanoseconds timeout) {
+  expire_at(now() + timeout);  // also for a pending read, since this is progress
+  if (try_flush()) co_return error_code{};
+  error_code error;
+  for (asio::const_buffer rest = asio::buffer(out_); rest.size() > 0 && !error;) {
+    expire_at(now() + timeout);
+    std::size_t sent = 0;
+    std::tie(error, sent) = co_await (tls_ ? tls_->async_write_some(rest, as_result)
+                                           : socket_.async_write_some(rest, as_result));
+    rest += sent;
+  }
+  out_.clear();
+  co_return blame(error);
+}
+
+task<error_code> channel::connect(const tcp::endpoint& endpoint) {
+  auto [error] = co_await socket_.async_connect(endpoint, as_result);
+  if (!error) socket_.set_option(tcp::no_delay{true}, error);
+  co_return blame(error);
+}
+
+task<error_code> channel::start_tls(asio::ssl::context& context, const std::string& host) {
+  tls_ = std::make_unique<asio::ssl::stream<tcp_socket&>>(socket_, context);
+  tls_->set_verify_mode(asio::ssl::verify_peer);
+  tls_->set_verify_callback(asio::ssl::host_name_verification{host});
+  error_code is_a_name;
+  asio::ip::make_address(host, is_a_name);
+  if (is_a_name) SSL_set_tlsext_host_name(tls_->native_handle(), host.c_str());
+  const auto [error] = co_await tls_->async_handshake(asio::ssl::stream_base::client, as_result);
+  co_return blame(error);
+}
+
+void channel::expire_at(instant deadline) {
+  deadline_ = deadline;
+  timed_out_ = false;
+  if (deadline < armed_for_) arm(deadline);
+}
+
+void channel::arm(instant due) {
+  armed_for_ = due;
+  timer_.expires_after(due - now());
+  timer_.async_wait([weak = weak_from_this()](error_code error) {
+    const std::shared_ptr self = weak.lock();
+    if (error || !self) return;
+    if (self->now() < self->deadline_) return self->arm(self->deadline_);
+    self->armed_for_ = instant::max();
+    self->timed_out_ = true;
+    self->cancel();
+  });
+}
+
+error_code channel::blame(error_code error) const {
+  return error && timed_out_ ? asio::error::timed_out : error;
+}
+
+void channel::shrink() {
+  if (in_.size() == 0 && in_.capacity() > smallest_read) {
+    in_.shrink_to_fit();
+    read_size_ = smallest_read;
+  }
+  if (out_.empty() && out_.capacity() > largest_idle_output) out_.shrink_to_fit();
+}
+
+bool channel::is_quiet() { return !is_ready(socket_, POLLIN); }
+bool channel::has_hung_up() { return is_ready(socket_, POLLRDHUP); }
+
+void channel::cancel() {
+  error_code ignored;
+  socket_.cancel(ignored);
+}
+
+void channel::close() {
+  error_code ignored;
+  socket_.close(ignored);
+}
+
+void channel::close_output() { shutdown(socket_.native_handle(), SHUT_WR); }
+
+}  // namespace dripgate::app

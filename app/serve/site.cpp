@@ -1,0 +1,44 @@
+#include "serve/site.hpp"
+
+#include <algorithm>
+
+namespace dripgate::app {
+
+site::site(settings config, redis::store* store, const site* previous)
+    : config_{std::move(config)},
+      version_{previous == nullptr ? 0 : previous->version_ + 1},
+      upstream_{config_.upstream.value_or(upstream_settings{})},
+      addresses_{config_.trusted_proxies, config_.ipv6_prefix} {
+  if (upstream_.tls) upstream_tls_ = make_tls_context(config_.upstream_ca);
+  const auto predecessor = [&](const rule_settings& spec) {
+    return previous == nullptr ? nullptr : previous->find(spec.name);
+  };
+  for (const rule_settings& spec : config_.rules)
+    rules_.emplace_back(spec, config_, store, predecessor(spec));
+  for (const rule& each : rules_) {
+    by_path_[each.scope().path()];
+    longest_path_ = std::max(longest_path_, each.scope().path().size());
+  }
+  for (auto& [path, candidates] : by_path_) {
+    for (const rule& each : rules_) {
+      if (path.starts_with(each.scope().path())) candidates.push_back(&each);
+    }
+  }
+  for (const rule& each : rules_) {
+    if (const rule* const old = predecessor(each.spec())) each.take_over(*old);
+  }
+}
+
+const std::vector<const rule*>& site::candidates_for(std::string_view path) const {
+  for (path = path.substr(0, longest_path_);; path = path.substr(0, path.find_last_of("/."))) {
+    if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
+  }
+}
+
+const rule* site::find(std::string_view name) const {
+  const auto found =
+      std::ranges::find_if(rules_, [&](const rule& each) { return each.spec().name == name; });
+  return found == rules_.end() ? nullptr : &*found;
+}
+
+}  // namespace dripgate::app
