@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from broker import Broker
 from harness import Dripgate
 from upstream import Upstream
 
@@ -33,6 +34,16 @@ def serve(keep, tmp_path):
 @pytest.fixture
 def upstream(keep):
     return keep(Upstream())
+
+
+@pytest.fixture
+def broker(keep):
+    return keep(Broker())
+
+
+@pytest.fixture
+def watch(broker, serve):
+    return lambda *arguments: serve("--brokers", broker.address, *arguments, verb="watch")
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,21 @@
+// The verb `watch`: a web page that reads a Kafka topic at a rate that the viewer chooses.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace dripgate::app {
+
+struct watch_flags {
+  std::string brokers;
+  bool demo = false;
+  std::string file;
+  std::vector<std::string> settings;  // each NAME=VALUE
+  std::string listen = "127.0.0.1:8080";
+  std::string limit = "5/s";
+};
+
+/// Runs until SIGINT or SIGTERM.
+void watch(const watch_flags& flags);
+
+}  // namespace dripgate::app
