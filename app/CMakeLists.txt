@@ -15,11 +15,12 @@ endif()
 # Everything but main, so that the fuzzers can link it too.
 add_library(dripgate_app STATIC
   open_store.cpp
-  config/config_file.cpp config/flags.cpp config/in_words.cpp config/values.cpp
+  config/config_file.cpp config/flags.cpp config/in_words.cpp config/matcher.cpp
+  config/values.cpp
   net/channel.cpp net/listener.cpp net/message_reader.cpp net/response.cpp
   pipe/monitor.cpp pipe/pipe.cpp
   serve/admin.cpp serve/admission.cpp serve/check.cpp serve/connection.cpp
-  serve/forwarded_head.cpp serve/matcher.cpp serve/metrics.cpp
+  serve/forwarded_head.cpp serve/metrics.cpp
   serve/proxy.cpp serve/request.cpp serve/rule.cpp serve/serve.cpp
   serve/site.cpp serve/upstream_pool.cpp
   watch/access.cpp watch/catalog.cpp watch/command.cpp watch/demo.cpp watch/frames.cpp

@@ -16,4 +16,8 @@ install(FILES cmake/dripgateConfig.cmake cmake/dependencies.cmake
 
 if(DRIPGATE_BUILD_PROGRAM)
   install(TARGETS dripgate COMPONENT program)
+  install(FILES packaging/dripgate.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1" COMPONENT program)
+  install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT program)
+  install(DIRECTORY docs examples TYPE DOC COMPONENT program PATTERN "*.py" EXCLUDE)
+  include(cmake/package.cmake)
 endif()

@@ -1,0 +1,27 @@
+# These also build by themselves, against an installed dripgate.
+cmake_minimum_required(VERSION 3.25)
+project(dripgate_examples LANGUAGES CXX)
+if(NOT TARGET dripgate::core)
+  find_package(dripgate REQUIRED COMPONENTS http throttle redis)
+endif()
+
+function(example name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+example(thin_a_log dripgate::core)
+example(count_slowly dripgate::throttle)
+example(test_without_sleeping dripgate::throttle)
+example(crawler dripgate::throttle)
+example(beast_server dripgate::http Boost::headers)
+example(login_guard dripgate::redis)
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)
+endif()
+if(httplib_FOUND)
+  example(httplib_server dripgate::http PkgConfig::httplib)
+  example(model_client dripgate::throttle PkgConfig::httplib)
+endif()

@@ -1,20 +1,38 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+add_custom_target(library_tests)
 
 function(dripgate_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LINK")
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   target_include_directories(${name}_test PRIVATE .)
   target_link_libraries(${name}_test PRIVATE ${test_LINK} GTest::gmock GTest::gtest_main)
+  add_dependencies(library_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
 add_library(behaviours OBJECT support/behaviours.cpp support/model.cpp support/properties.cpp)
-target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest Boost::headers)
+target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest
+                      PRIVATE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
 
 dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_test.cpp
               core/parse_policy_test.cpp LINK behaviours)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
-dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)
-dripgate_test(redis redis/decisions_test.cpp redis/faults_test.cpp
-              LINK behaviours dripgate::redis dripgate::hiredis)
+if(TARGET dripgate::throttle)
+  dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)
+endif()
+if(TARGET dripgate::redis)
+  dripgate_test(redis http/beast_test.cpp redis/decisions_test.cpp redis/faults_test.cpp
+                LINK behaviours dripgate::http dripgate::redis dripgate::hiredis)
+
+  # Never built here: it tells clang-tidy how the consumer project's sources compile.
+  add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL
+              consumer/use_core.cpp consumer/use_http.cpp consumer/use_redis.cpp
+              consumer/use_throttle.cpp)
+  target_link_libraries(consumer_sources PRIVATE dripgate::redis)
+endif()

@@ -5,8 +5,8 @@
 #include <dripgate/http/verdict.hpp>
 
 #include "config/config_file.hpp"
+#include "config/matcher.hpp"
 #include "config/values.hpp"
-#include "serve/matcher.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {

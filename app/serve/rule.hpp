@@ -13,9 +13,9 @@
 #include <dripgate/redis/store.hpp>
 #include <dripgate/sampler.hpp>
 
+#include "config/matcher.hpp"
 #include "config/settings.hpp"
 #include "serve/counters.hpp"
-#include "serve/matcher.hpp"
 
 namespace dripgate::app {
 

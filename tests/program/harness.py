@@ -31,8 +31,8 @@ def eventually(condition: Callable[[], Value], seconds: float = PATIENCE) -> Val
 
 
 def free_port() -> int:
-    """One that stays reserved for a minute, for a server that sets SO_REUSEADDR, as ours all do."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """One that stays reserved for a minute, for a server that reuses addresses or ports."""
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as listener:
         with socket.create_connection(listener.getsockname()):
             listener.accept()[0].close()  # which leaves the port in TIME_WAIT
         return int(listener.getsockname()[1])

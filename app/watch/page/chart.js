@@ -26,7 +26,7 @@ export class Chart {
   #draw() {
     const top = Math.log1p(Math.max(1, ...Object.values(this.#rates).flat()));
     for (const [name, rates] of Object.entries(this.#rates)) {
-      const points = rates.map((rate, i) => `${POINTS - rates.length + i},${9.5 - 9 * Math.log1p(rate) / top}`);
+      const points = rates.map((rate, i) => `${i * (POINTS - 1) / Math.max(1, rates.length - 1)},${9.5 - 9 * Math.log1p(rate) / top}`);
       document.querySelector(`polyline.${name}`).setAttribute("points", points.join(" "));
       document.getElementById(name).textContent = rates.length ? `${compact.format(rates.at(-1))}/s` : "–";
     }

@@ -1,4 +1,4 @@
-#include "serve/matcher.hpp"
+#include "config/matcher.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,16 @@
+"""./dev bench [NAME]...: dripgate beside its peers, and whether each target is met."""
+import sys
+
+import library
+import servers
+import store
+import streams
+
+BENCHMARKS = {each.__name__: each for each in (
+    library.core, library.keyed, library.calls, library.waiting, library.quota, streams.pipe,
+    servers.http, servers.gateway, store.redis, streams.watch)}
+
+if not set(sys.argv[1:]) <= set(BENCHMARKS):
+    sys.exit(f"the benchmarks are: {', '.join(BENCHMARKS)}")
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()

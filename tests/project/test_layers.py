@@ -1,0 +1,50 @@
+"""Includes point only the way that docs/architecture.md says."""
+import re
+
+from harness import ROOT
+
+# Each layer, the paths that belong to it, and the layers that it may include. The first match wins.
+LAYERS = [
+    ("adapters", r"http/(beast|httplib|asio_address)\.", {"http", "asio", "core"}),
+    ("http", r"http/", {"core", "policy", "values"}),
+    ("redis", r"redis/", {"asio", "core", "policy", "values"}),
+    ("throttle", r"throttle", {"asio", "core", "policy", "values"}),
+    ("asio", r"async_ask\.|detail/background\.", {"core", "policy", "values"}),
+    ("policy", r"policy/|detail/(window_quota|call_log)\.", {"values"}),
+    ("values", r"(\w+_)?clock\.|decision\.|error\.|detail/(wide|cpu|alarm_list)\.", set()),
+    ("core", r"", {"policy", "values"}),
+]
+WITH_BOOST = {"adapters", "redis", "throttle", "asio"}
+
+
+def layer_of(path):
+    return next((name, allowed) for name, pattern, allowed in LAYERS if re.match(pattern, path))
+
+
+def includes_under(*folders):
+    found = [(file.relative_to(ROOT / folder).as_posix(), included)
+             for folder in folders for file in (ROOT / folder).rglob("*.?pp")
+             for included in re.findall(r'^#include [<"](.*)[>"]', file.read_text(), re.M)]
+    assert found
+    return found
+
+
+def test_the_library_includes_only_lower_layers():
+    for file, included in includes_under("include/dripgate", "src"):
+        own, allowed = layer_of(file)
+        if included.startswith("dripgate/"):
+            assert layer_of(included.removeprefix("dripgate/"))[0] in allowed | {own}, (file, included)
+        assert own in WITH_BOOST or not included.startswith("boost/"), (file, included)
+        assert ".." not in included, (file, included)
+
+
+def test_the_program_and_the_examples_use_only_public_headers():
+    for file, included in includes_under("app", "examples"):
+        assert not re.match(r"dripgate/(detail|throttle)/|\.\.", included), (file, included)
+
+
+def test_no_verb_includes_another_and_shared_code_includes_none():
+    verbs = {"serve", "pipe", "watch"}
+    for file, included in includes_under("app"):
+        if file != "main.cpp" and included.split("/")[0] in verbs:
+            assert file.split("/")[0] == included.split("/")[0], (file, included)
