@@ -29,16 +29,34 @@ double time_churn(std::size_t keys) {
   dripgate::manual_clock clock;
   dripgate::keyed_limiter limit{
       dripgate::token_bucket{1, 1us * keys}, {.max_keys = 2 * keys}, clock};
+  const dripgate::clock_ref real;
   const std::size_t warm_up = 2 * keys;
   const auto list = bench::in_order<Key>(warm_up + bench::accesses);
   const auto call = [&](std::size_t i) {
     if (i % 100 == 0) clock.advance(100us);
-    bench::keep(dripgate::clock_ref{}.now() >
-                dripgate::instant{});  // what the real clock would cost
+    bench::keep(real.now() > dripgate::instant{});  // what the real clock would cost
     return limit.try_acquire(list[i]);
   };
   bench::time_each(warm_up, call);
   return bench::time_each(bench::accesses, call, warm_up);
+}
+
+/// The floor for one call at a time: a counter read, and a load that misses the cache.
+double time_one_miss(std::size_t keys) {
+  const dripgate::detail::table_plan plan{keys};
+  const dripgate::detail::slot_memory memory{plan, 24};
+  const std::span bytes{memory.grid_of(0).start, 24 * keys};
+  std::ranges::fill(bytes, std::byte{1});
+  const dripgate::clock_ref real;
+  std::uint64_t place = 0;
+  return bench::time_each(bench::accesses, [&](std::size_t) {
+    place =
+        (place +
+         static_cast<std::uint64_t>(
+             bytes[dripgate::detail::high_half(dripgate::detail::times(place, bytes.size()))])) *
+        0x5851F42D4C957F2D;
+    return real.now().time_since_epoch().count() > static_cast<std::int64_t>(place);
+  });
 }
 
 double longest_stall_ms(std::size_t keys) {
@@ -78,6 +96,7 @@ void measure(std::size_t keys, const std::string& kind) {
                 }));
   limit.reset();
   bench::report("churn", time_churn<Key>(keys));
+  bench::report("floor", time_one_miss(keys));
   bench::report("stall", longest_stall_ms(keys));
 }
 

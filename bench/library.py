@@ -34,6 +34,7 @@ def keyed() -> None:
                 beside(case, ours[case], "F14 and a mutex", peer[case], least=2 if keys == 1000 else 3)
             if keys == 1000:
                 continue
+            beside("uniform", ours["uniform"], "one cache miss", ours["floor"], most=1.3)
             beside("batch", ours["batch"], "F14 and a mutex", peer["uniform"], least=8)
             beside("two threads", ours["two threads"], "one thread", ours["uniform"], least=1.6)
             beside("a flood on a full table", ours["flood"], "uniform", ours["uniform"], most=2)
@@ -60,10 +61,10 @@ def waiting() -> None:
     for way in "thread", "coroutine", "future":
         beside(f"median lateness at 100/s, {way}, us", ours[f"{way} 100 late"], "Go", gos["go 100 late"], least=4)
     beside("acquire with no wait, ns", ours["no wait"], "Go", gos["no wait"], least=2)
-    alone("bytes for each of 1,000,000 waiters", ours["queue 1000000 bytes"], most=256)
+    long, short = in_turn(partial(own, "waiting", 10**6), partial(own, "waiting", 10**4))
+    alone("bytes for each of 1,000,000 waiters", long["bytes"], most=256)
     for step in "enqueue", "cancel":
-        beside(f"{step} among 1,000,000, ns", ours[f"queue 1000000 {step}"], "among 10,000",
-               ours[f"queue 10000 {step}"], most=2)
+        beside(f"{step} among 1,000,000, ns", long[step], "among 10,000", short[step], most=2)
 
 
 def quota() -> None:

@@ -1,4 +1,5 @@
-// The throttle on the real clock, through a thread, a coroutine and futures.
+// The throttle on the real clock, through a thread, a coroutine and futures; or, given a number,
+// its queue with that many waiters.
 #include <algorithm>
 #include <deque>
 #include <functional>
@@ -18,14 +19,16 @@ namespace {
 
 using times = std::vector<dripgate::instant>;
 
-// Each way notes the time of every release.
+// Each way notes the time of every release, and returns when it began to ask.
 
-void by_thread(const dripgate::token_bucket& rule, times& released) {
+dripgate::instant by_thread(const dripgate::token_bucket& rule, times& released) {
   dripgate::throttle pace{rule};
+  const dripgate::instant start = dripgate::default_clock::now();
   for (dripgate::instant& time : released) {
     pace.acquire();
     time = dripgate::default_clock::now();
   }
+  return start;
 }
 
 asio::awaitable<void> await_each(dripgate::throttle& pace, times& released) {
@@ -35,16 +38,19 @@ asio::awaitable<void> await_each(dripgate::throttle& pace, times& released) {
   }
 }
 
-void by_coroutine(const dripgate::token_bucket& rule, times& released) {
+dripgate::instant by_coroutine(const dripgate::token_bucket& rule, times& released) {
   asio::io_context io{1};
   dripgate::throttle pace{rule, {.executor = io.get_executor()}};
   asio::co_spawn(io, await_each(pace, released), asio::detached);
+  const dripgate::instant start = dripgate::default_clock::now();
   io.run();
+  return start;
 }
 
-void by_future(const dripgate::token_bucket& rule, times& released) {
+dripgate::instant by_future(const dripgate::token_bucket& rule, times& released) {
   dripgate::throttle pace{rule};
   std::deque<std::future<void>> ahead;
+  const dripgate::instant start = dripgate::default_clock::now();
   for (dripgate::instant& time : released) {
     ahead.push_back(pace.submit([&time] { time = dripgate::default_clock::now(); }));
     if (ahead.size() < 10'000) continue;
@@ -53,13 +59,13 @@ void by_future(const dripgate::token_bucket& rule, times& released) {
   }
   for (const auto& job : ahead) job.wait();
   std::ranges::sort(released);
+  return start;
 }
 
 void measure_rate(const std::string& way, auto run, std::uint64_t rate) {
   times released((2 * rate) + 1);
   const double cpu = bench::cpu_seconds();
-  const dripgate::instant start = dripgate::default_clock::now();
-  run(dripgate::token_bucket{rate, 1s}, released);
+  const dripgate::instant start = run(dripgate::token_bucket{rate, 1s}, released);
   const double seconds = std::chrono::duration<double>{released.back() - released.front()}.count();
   const std::string name = way + ' ' + std::to_string(rate);
   bench::report(name + " share", 100 * 2 / seconds);
@@ -71,28 +77,27 @@ void measure_rate(const std::string& way, auto run, std::uint64_t rate) {
     const std::chrono::duration<double, std::micro> due{1e6 * static_cast<double>(i) /
                                                         static_cast<double>(rate)};
     if (released[i] - start < due - 1ms) throw std::logic_error{name + " went above the promise"};
-    late_us.push_back((released[i] - released.front() - due).count());
+    late_us.push_back((released[i] - start - due) / 1us);
   }
   std::ranges::sort(late_us);
   bench::report(name + " late", late_us[late_us.size() / 2]);
 }
 
 void measure_queue(std::size_t waiters) {
-  const std::string name = "queue " + std::to_string(waiters);
   asio::io_context io{1};
   dripgate::throttle pace{dripgate::token_bucket{1, 1h},
                           {.executor = io.get_executor(), .max_waiters = 2 * waiters}};
   std::size_t ended = 0;
   const auto on_end = [&ended](boost::system::error_code /*error*/) { ++ended; };
   const double before = bench::resident_bytes();
-  bench::report(name + " enqueue", bench::time_each(waiters, [&](std::size_t) {
+  bench::report("enqueue", bench::time_each(waiters, [&](std::size_t) {
                   return pace.async_acquire(1, on_end), true;
                 }));
-  bench::report(name + " bytes", (bench::resident_bytes() - before) / static_cast<double>(waiters));
+  bench::report("bytes", (bench::resident_bytes() - before) / static_cast<double>(waiters));
   std::vector<asio::cancellation_signal> signals(5000);
   for (auto& signal : signals)
     pace.async_acquire(1, asio::bind_cancellation_slot(signal.slot(), on_end));
-  bench::report(name + " cancel", bench::time_each(signals.size(), [&](std::size_t i) {
+  bench::report("cancel", bench::time_each(signals.size(), [&](std::size_t i) {
                   return signals[i * 2333 % signals.size()].emit(asio::cancellation_type::total),
                          true;
                 }));
@@ -102,9 +107,8 @@ void measure_queue(std::size_t waiters) {
 
 }  // namespace
 
-int main() {
-  measure_queue(1'000'000);
-  measure_queue(10'000);
+int main(int argc, char** argv) {
+  if (argc > 1) return measure_queue(std::stoul(argv[1])), 0;
   dripgate::throttle roomy{dripgate::token_bucket{1'000'000, 1s, 1'000'000'000}};
   bench::report("no wait",
                 bench::time_each(10'000'000, [&](std::size_t) { return roomy.acquire(), true; }));

@@ -48,10 +48,13 @@ task<> connection::run() {
   while (true) {
     const progress head = reader_.read_head(*client_);
     if (head == progress::need_more) {
-      if (!co_await read_more()) co_return;
+      if (!client_->try_flush() && co_await client_->flush(timeouts().client)) co_return;
+      const std::optional<instant> deadline = prepare_to_read();
+      if (!deadline || co_await client_->fill(*deadline)) co_return;
+      is_idle_ = false;
       continue;
     }
-    head_deadline_.reset();
+    head_deadline_ = idle_deadline_ = std::nullopt;
     if (head != progress::done) {
       reject(head);
     } else if (const bool decided = decide_now(); decided && reader_.is_done() && !forwards()) {
@@ -67,19 +70,15 @@ task<> connection::run() {
   if (!co_await client_->flush(timeouts().client)) co_await linger();
 }
 
-task<bool> connection::read_more() {
-  if (!client_->try_flush() && co_await client_->flush(timeouts().client)) co_return false;
+/// Gives the deadline for the next read, or nothing if the connection should end instead.
+std::optional<instant> connection::prepare_to_read() {
   is_idle_ = client_->input().empty();
-  if (is_idle_) {
-    if (worker_.shared.draining && client_->is_quiet()) co_return false;
-    client_->shrink();
-  } else if (!head_deadline_) {
-    head_deadline_ = client_->now() + timeouts().header;
-  }
-  const error_code error =
-      co_await client_->fill(head_deadline_.value_or(client_->now() + timeouts().idle));
-  is_idle_ = false;
-  co_return !error;
+  if (!is_idle_)
+    return head_deadline_ = head_deadline_.value_or(client_->now() + timeouts().header);
+  if (worker_.shared.draining && client_->is_quiet()) return std::nullopt;
+  client_->shrink();
+  // Blank lines before a request leave no input, and must not keep the connection for ever.
+  return idle_deadline_ = idle_deadline_.value_or(client_->now() + timeouts().idle);
 }
 
 bool connection::decide_now() {

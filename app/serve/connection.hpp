@@ -27,7 +27,7 @@ class connection {
 
  private:
   task<> run();
-  task<bool> read_more();
+  std::optional<instant> prepare_to_read();
   bool decide_now();
   task<> finish_request(bool decided);
   task<> discard_body();
@@ -48,6 +48,7 @@ class connection {
   reply_style style_;
   instant started_;
   std::optional<instant> head_deadline_;
+  std::optional<instant> idle_deadline_;
   bool is_idle_ = false;
 };
 

@@ -1,16 +1,16 @@
 #include "serve/request.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <dripgate/http/text.hpp>
 
 namespace dripgate::app {
 namespace {
 
-bool fits_a_host(unsigned char c) {
-  return std::isalnum(c) != 0 ||
-         std::string_view{".:-_[]~"}.find(static_cast<char>(c)) != std::string_view::npos;
+bool fits_a_host(char c) {
+  const char lower = http::lower_case(c);
+  return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= ':') || c == '.' || c == '-' ||
+         c == '_' || c == '[' || c == ']';
 }
 
 }  // namespace

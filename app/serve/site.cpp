@@ -1,6 +1,7 @@
 #include "serve/site.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace dripgate::app {
 
@@ -15,13 +16,17 @@ site::site(settings config, redis::store* store, const site* previous)
   };
   for (const rule_settings& spec : config_.rules)
     rules_.emplace_back(spec, config_, store, predecessor(spec));
+  std::set<std::string_view> paths;
   for (const rule& each : rules_) {
-    by_path_[each.scope().path()];
+    paths.insert(each.scope().path());
+    by_name_.emplace(each.spec().name, &each);
     longest_path_ = std::max(longest_path_, each.scope().path().size());
   }
-  for (auto& [path, candidates] : by_path_) {
-    for (const rule& each : rules_) {
-      if (path.starts_with(each.scope().path())) candidates.push_back(&each);
+  for (const rule& each : rules_) {
+    const std::string& own = each.scope().path();
+    for (auto below = paths.lower_bound(own); below != paths.end() && below->starts_with(own);
+         ++below) {
+      by_path_[*below].push_back(&each);
     }
   }
   for (const rule& each : rules_) {

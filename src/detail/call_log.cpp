@@ -13,8 +13,9 @@ call_log::call_log(const call_log& other) : newest_{other.newest_}, budget_{othe
   if (ring_ == nullptr) newest_.total = other.cost_from(0);
 }
 
+/// Settlements are mostly for recent calls, so this gallops from the newest back.
 std::size_t call_log::index_of(instant time) const {
-  return first_where(0, [&](std::size_t index) { return time_of(index) >= time; });
+  return size() - first_where(0, [&](std::size_t age) { return time_of(size() - 1 - age) < time; });
 }
 
 std::uint64_t call_log::cost_at(instant time) const {

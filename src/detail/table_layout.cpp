@@ -31,17 +31,21 @@ std::size_t checked(std::size_t max_keys) {
 }
 
 std::size_t shards_for(std::size_t max_keys) {
-  return std::max(std::bit_ceil(max_keys / most_keys_per_shard),
+  return std::max(std::bit_ceil((max_keys + most_keys_per_shard - 1) / most_keys_per_shard),
                   std::min(usual_shards, std::bit_ceil(max_keys / 32)));
 }
 
-/// A full table is 80% loaded, and more where small shards vary: seven deviations fit.
+std::size_t whole_blocks(std::size_t rows) {
+  const std::size_t block = block_at(rows * slots_per_row) / slots_per_row;
+  return (rows + block - 1) / block * block;
+}
+
+/// A full table is at most 80% loaded, and less where small shards vary: seven deviations fit.
 std::size_t rows_for(std::size_t keys_per_shard) {
   const auto mean = static_cast<double>(keys_per_shard + 1);
   const double homes = std::max(mean / 0.8, (mean + (7 * std::sqrt(mean))) / 0.85);
-  return (static_cast<std::size_t>(homes) + slots_per_row - slot_grid::homes_in(1)) /
-             slots_per_row +
-         1;
+  return whole_blocks(((static_cast<std::size_t>(homes) + slot_grid::homes_in(1)) / slots_per_row) +
+                      1);
 }
 
 std::byte* reserve(std::size_t bytes) {
@@ -70,13 +74,12 @@ std::size_t table_plan::next_rows(std::size_t rows, std::size_t live) const {
   if (rows == 0) return 1;
   if (live < load_limit(rows) * 3 / 4) return rows;
   const bool small = rows * slots_per_row * shards_ < doubling_below;
-  return std::min(small ? rows * 2 : rows + (rows / 5) + 1, max_rows_);
+  return std::min(small ? rows * 2 : whole_blocks(rows + (rows / 8) + 1), max_rows_);
 }
 
 slot_memory::slot_memory(const table_plan& plan, std::size_t slot_bytes)
-    : row_bytes_{slots_per_row * slot_bytes},
-      row_stride_{row_bytes_ * plan.shards()},
-      bytes_{row_stride_ * plan.max_rows()},
+    : shards_{plan.shards()},
+      bytes_{shards_ * plan.max_rows() * slots_per_row * slot_bytes},
       start_{reserve(bytes_)} {
   // Only advice, and not for the start, so that a table with few keys stays small.
   if (bytes_ > huge_page) madvise(start_ + huge_page, bytes_ - huge_page, MADV_HUGEPAGE);

@@ -17,7 +17,8 @@ std::uint64_t seconds_up(std::chrono::nanoseconds span) {
 
 /// Starts a list member with `name` as an RFC 9651 string, which holds only printable ASCII.
 void append_name(std::string& field, std::string_view name) {
-  field += field.empty() ? "\"" : ", \"";
+  if (!field.empty()) field += ", ";
+  field += '"';
   for (const char c : name) {
     if (c == '"' || c == '\\') field += '\\';
     field += c >= ' ' && c <= '~' ? c : '?';

@@ -11,7 +11,7 @@ local VERSION, UNREADABLE = 1, '\255'
 local PEEK, ACQUIRE, SETTLE = 0, 1, 2
 local SLIDING_LOG, SLIDING_WINDOW = 2, 4
 local BUCKET, WINDOW, ENTRY = '<BI6HI5I7I7I7', '<BI6HI7I7I7I7', '<BI7HI7I7'
-local LATEST, DEEPEST_DEBT = 2 ^ 53 - 2, 2 ^ 52
+local LATEST, YEAR_2250, DEEPEST_DEBT = 2 ^ 53 - 2, 8.836e15, 2 ^ 52
 
 local time = call('TIME')
 local now, now_ns, expiry_shift = time[1] * 1000000 + time[2], 0, 0
@@ -119,9 +119,9 @@ local function token_bucket(rule, key, verb, times)
     if #stored ~= 35 then return end
     local version, period, period_ns, count
     version, period, period_ns, count, full, ticks, written = unpack_bytes(BUCKET, stored)
-    if version ~= VERSION then return end
+    if version ~= VERSION or max(full, written) > LATEST + 2 or ticks >= count * 1000 then return end
     if count ~= rule.count or period ~= rule.period or period_ns ~= rule.period_ns then
-      if count == 0 or period == 0 then return end
+      if period == 0 then return end
       full, ticks = at_new_rate(rule, period, period_ns, count, full, ticks, written)
       changed = true
     end
@@ -137,6 +137,11 @@ local function token_bucket(rule, key, verb, times)
     fitting = times
   else
     local latest, latest_ticks, per_us = rule.latest, rule.latest_ticks, rule.ticks_per_us
+    if times > 1 and per_us < 2 ^ 44 then -- mostly all of them fit, and these products are exact
+      local last, last_ticks =
+        carried(full + (times - 1) * rule.price, ticks + (times - 1) * rule.price_ticks, rule)
+      if last < latest then full, ticks, fitting = last, last_ticks, times - 1 end
+    end
     while fitting < times and (full < latest or (full == latest and ticks <= latest_ticks)) do
       fitting = fitting + 1
       if verb == PEEK then break end
@@ -183,13 +188,16 @@ local function window(rule, key, verb, times)
     if #stored ~= 37 or byte(stored) ~= VERSION then return end
     local _
     _, period, period_ns, opened, written, current, previous = unpack_bytes(WINDOW, stored)
+    local opened_at = opened * (period + period_ns / 1000)
+    if period == 0 or max(opened_at, written) > YEAR_2250 or max(current, previous) > DEEPEST_DEBT then
+      return
+    end
     index, foreign = opened, period ~= rule.period or period_ns ~= rule.period_ns
     if foreign then
-      if period == 0 then return end
       -- Another period opened this window. It ends at the first of this rule's edges that is after
       -- the last charge and a whole period, of either rule, after the opening.
       local other = period + period_ns / 1000
-      index = max(ceil((opened * other + min(other, length)) / length) - 1, floor(written / length))
+      index = max(ceil((opened_at + min(other, length)) / length) - 1, floor(written / length))
       overlap = max(0, min(1, opened + 1 - now / other))
     end
     if index < rule.index then
@@ -234,12 +242,13 @@ local function make_sliding_log()
   local function entry_at(name, index)
     local raw = redis.pcall('LINDEX', name, index)
     if not raw then return nil end
-    if type(raw) ~= 'string' or #raw ~= 24 or byte(raw) ~= VERSION then
-      damaged = true
-      return nil
+    if type(raw) == 'string' and #raw == 24 then
+      local version, at, ns, cost, total = unpack_bytes(ENTRY, raw)
+      if version == VERSION and at < YEAR_2250 and ns < 1000 and max(cost, total) < TOTALS then
+        return { at = at, ns = ns, cost = cost, total = total, raw = raw }
+      end
     end
-    local _, at, ns, cost, total = unpack_bytes(ENTRY, raw)
-    return { at = at, ns = ns, cost = cost, total = total, raw = raw }
+    damaged = true
   end
 
   local function packed(at, ns, cost, total) return pack(ENTRY, VERSION, at, ns, cost, total % TOTALS) end
@@ -330,7 +339,7 @@ local function make_sliding_log()
       last = behind(first) <= spare and first
         or first_where(name, first_index + 1, function(entry) return behind(entry) <= spare end)
     end
-    if damaged then return end
+    if damaged or not last or behind(last) > used then return end
 
     if verb == SETTLE then
       settle(rule, name, newest, used)

@@ -188,8 +188,10 @@ std::error_code replay(reply_reader& in, instant now, std::span<call* const> cal
       each->claims[index].charged_at = joint.charged_at;
       admitted += answer || answer.never() ? 1U : 0U;  // the latter was sent as a cost of zero
     }
+    if (in.overran()) return errc::store_failed;
+    // Only a state that this script could not have written makes the two disagree.
     const bool agrees = admitted == fitting || calls.front()->action == verb::settle;
-    return agrees && !in.overran() ? std::error_code{} : errc::store_failed;
+    return agrees ? std::error_code{} : errc::store_state_unreadable;
   });
 }
 

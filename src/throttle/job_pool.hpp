@@ -25,6 +25,7 @@ class job_pool : public std::enable_shared_from_this<job_pool> {
 
  private:
   void serve();
+  void call_for_help();
 
   std::function<void()> after_each_;
   std::mutex mutex_;
@@ -33,7 +34,8 @@ class job_pool : public std::enable_shared_from_this<job_pool> {
   std::deque<std::unique_ptr<job>> ready_;
   std::size_t threads_ = 0;
   std::size_t unfinished_ = 0;
-  std::size_t reporting_ = 0;  // threads inside `after_each_`
+  std::size_t looking_ = 0;  // threads that are awake, and will look at `ready_` next
+  bool called_ = false;      // one more is being woken
   bool draining_ = false;
 };
 

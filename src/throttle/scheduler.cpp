@@ -21,6 +21,9 @@ bool never_fits(std::span<const claim> claims) {
 }
 
 joint_decision ask_locally(std::span<claim> claims, instant at) {
+  if (claims.size() == 1) {  // the usual case, at half the cost
+    return {static_cast<local_gate*>(claims[0].limit)->ask(claims[0], intent::acquire, at), 0};
+  }
   scratch<decision> answers{claims.size()};
   std::ignore = ask_all(claims, answers.get(), intent::acquire, at);
   return joint_decision{answers.get()};
@@ -87,7 +90,7 @@ std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limi
 }
 
 bool scheduler::pass_if_idle(std::span<claim> claims, joint_decision& answer) {
-  if (remote_gate_of(claims) != nullptr) return false;
+  if (claims.empty() || claims.front().limit->is_remote()) return false;
   const std::lock_guard hold{mutex_};
   const instant now = clock_.now();
   if (queue_.size() > 0 || now < paused_until_ || !timer_) return false;
@@ -142,13 +145,22 @@ void scheduler::advance(instant now) {
     }
   }
   if (timer_) {
-    timer_->set(std::min(std::max(queue_.next_turn(), paused_until_), queue_.next_deadline()));
+    timer_->set(std::min(std::max({queue_.next_turn(), paused_until_, end_of_rest()}),
+                         queue_.next_deadline()));
   }
+}
+
+/// Waking for each of a million turns a second would take a whole core. A fifth of the slack is
+/// spent on sleeping longer, and the turns that fall into it are released together.
+instant scheduler::end_of_rest() const {
+  return last_release_ && clock_.manual() == nullptr ? *last_release_ + options_.slack / 5
+                                                     : instant{};
 }
 
 void scheduler::ask(waiting_line& line, instant now) {
   queue_entry& head = line.waiters.front();
   if (head.needs_thread && busy_threads_ == options_.max_threads) {
+    thread_wanted_ = {now, line.due};
     return queue_.hold(line, thread_lane, instant::max());
   }
   if (remote_gate_of(span_of(head.claims)) != nullptr) {
@@ -216,7 +228,9 @@ void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) 
 
 void scheduler::free_thread(instant now) {
   --busy_threads_;
-  queue_.wake(thread_lane, now);
+  // A moment without a free thread is no different from a late timer.
+  const bool was_brief = now - thread_wanted_.since <= options_.slack;
+  queue_.wake(thread_lane, was_brief ? thread_wanted_.due : now);
 }
 
 void scheduler::cancel(waiter& target) {

@@ -59,6 +59,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
 
   std::error_code reason_to_turn_away(waiter& entrant, const wait_limit& limit) const;
   instant arrival_time(instant now) const;
+  instant end_of_rest() const;
   void advance(instant now);
   void ask(waiting_line& line, instant now);
   void send(remote_ask asked);
@@ -79,6 +80,10 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   std::optional<instant> last_release_;
   instant last_charge_;
   std::size_t busy_threads_ = 0;
+  struct {
+    instant since;
+    instant due;
+  } thread_wanted_;  // by the last job that found none free
 
   std::vector<remote_ask> asks_to_send_;
   std::vector<std::pair<std::unique_ptr<job>, std::error_code>> jobs_to_fail_;

@@ -14,7 +14,9 @@ wakeup::~wakeup() {
 }
 
 void wakeup::set(instant due) {
-  if (std::exchange(set_for_, due) == due) return;
+  // Setting the timer is a system call, and ringing early only costs a look at the queue.
+  if (set_for_ && (*set_for_ == due || (*set_for_ < due && due != instant::max()))) return;
+  set_for_ = due;
   manual_clock* const manual = clock_.manual();
   if (due == instant::max()) {
     if (manual != nullptr) manual->alarms().cancel(this);

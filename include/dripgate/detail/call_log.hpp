@@ -87,7 +87,20 @@ class call_log {
     return low;
   }
 
-  /// `time` is no earlier than `newest()`; all entries lie within `period` of it.
+  /// The index of the first entry that is later than `time`, or `size()`.
+  std::size_t first_after(instant time) const {
+    if (newest_.at <= time) return size();
+    if (ring_ != nullptr)
+      __builtin_prefetch(ring_ + 3);  // where the next entry of a short log goes
+    // Under steady traffic, a call finds that few have expired since the last.
+    constexpr std::size_t few = 3;
+    for (std::size_t index = 0; index < few; ++index) {
+      if (time_of(index) > time) return index;
+    }
+    return first_where(few, [&](std::size_t index) { return time_of(index) > time; });
+  }
+
+  /// A `time` before `newest()` counts as that. All entries lie within `period` of it.
   void append(instant time, std::uint64_t cost, std::chrono::nanoseconds period) {
     if (!empty() && time > newest_.at) {
       const bool has_room =

@@ -93,7 +93,7 @@ class key_shard {
     if constexpr (keeps_log) {
       if (allowance().low_on_log_memory() && wants_sweep(now, need)) return nullptr;
     }
-    if (state* const own = find(key)) [[likely]] {
+    if (state* const own = table_.find(key)) [[likely]] {
       return own;
     }
     // The key may have been dropped as rested at a later instant than this reading.
@@ -102,7 +102,7 @@ class key_shard {
   }
 
   void reset(fingerprint key) {
-    if (state* const own = find(key)) {
+    if (state* const own = table_.find(key)) {
       *own = budgeted({});
       ++overflow_of(key).epoch;
     }
@@ -157,12 +157,6 @@ class key_shard {
   template <policy Old>
   state taken_over(const key_shard<Old>& old, typename Old::state kept, instant now) const {
     return budgeted(carry_over(old.rule_, std::move(kept), rule_, now));
-  }
-
-  [[gnu::always_inline]] state* find(fingerprint key) const {
-    if (table_.rows() == 0) return nullptr;
-    auto& slot = table_[table_.position_of(key)];
-    return slot.key == key ? &slot.state : nullptr;
   }
 
   [[gnu::noinline]] state* state_of_newcomer(fingerprint key, instant now, slot_need need) {

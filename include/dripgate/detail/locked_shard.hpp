@@ -17,7 +17,9 @@ template <policy_or_any Policy>
 class alignas(cache_line) locked_shard {
  public:
   locked_shard(const Policy& rule, slot_grid grid, key_allowance& allowance)
-      : shard_{visit_kind(rule, [&]<class Kind>(const Kind& typed) {
+      : shard_number_{grid.shard},
+        shards_{grid.shards},
+        shard_{visit_kind(rule, [&]<class Kind>(const Kind& typed) {
           return any_shard{std::in_place_type<key_shard<Kind>>, typed, grid, allowance};
         })} {}
 
@@ -36,13 +38,14 @@ class alignas(cache_line) locked_shard {
 
   /// Starts to fetch the memory of `key` before the lock is taken, so the two waits overlap.
   [[gnu::always_inline]] void prefetch(fingerprint key) const {
-    const slot_grid grid{first_row_.load(std::memory_order_relaxed),
-                         row_stride_.load(std::memory_order_relaxed),
-                         homes_.load(std::memory_order_relaxed)};
+    constexpr std::size_t homes_in_cache = 512;
+    constexpr std::size_t searched_bytes = 192;  // a search seldom goes further
+    const std::size_t homes = homes_.load(std::memory_order_relaxed);
+    if (homes < homes_in_cache) return;
+    const slot_grid grid{start_.load(std::memory_order_relaxed), shard_number_, shards_, homes};
     const std::byte* const home =
         grid.address(grid.home(key), slot_bytes_.load(std::memory_order_relaxed));
-    if (grid.homes == 0) return;
-    for (std::size_t line = 0; line < 3; ++line) __builtin_prefetch(home + (line * cache_line));
+    for (std::size_t at = 0; at < searched_bytes; at += cache_line) __builtin_prefetch(home + at);
   }
 
   /// Tells `prefetch` where the slots are now. Call it under the lock.
@@ -51,8 +54,7 @@ class alignas(cache_line) locked_shard {
     if (homes_.load(std::memory_order_relaxed) == shard.grid().homes) [[likely]] {
       return;
     }
-    first_row_.store(shard.grid().first_row, std::memory_order_relaxed);
-    row_stride_.store(shard.grid().row_stride, std::memory_order_relaxed);
+    start_.store(shard.grid().start, std::memory_order_relaxed);
     slot_bytes_.store(key_shard<Kind>::slot_bytes, std::memory_order_relaxed);
     homes_.store(shard.grid().homes, std::memory_order_relaxed);
   }
@@ -73,8 +75,9 @@ class alignas(cache_line) locked_shard {
   using any_shard = typename per_kind<shard_of, Policy>::type;
 
   // Apart from the lock, whose cache line passes from core to core.
-  std::atomic<std::byte*> first_row_{nullptr};
-  std::atomic<std::size_t> row_stride_{0};
+  std::atomic<std::byte*> start_{nullptr};
+  std::size_t shard_number_;
+  std::size_t shards_;
   std::atomic<std::size_t> homes_{0};
   std::atomic<std::size_t> slot_bytes_{0};
   any_shard shard_;

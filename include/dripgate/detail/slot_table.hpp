@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <utility>
 
+#include <dripgate/detail/cpu.hpp>
 #include <dripgate/detail/table_layout.hpp>
 
 namespace dripgate::detail {
@@ -51,23 +53,36 @@ class slot_table {
   }
 
   /// Where `key` is, or belongs. The table must have rows.
-  std::size_t position_of(fingerprint key) const {
-    std::size_t index = grid_.home(key);
-    while ((*this)[index].key > key) ++index;
-    return index;
+  std::size_t position_of(fingerprint key) const { return search(key).first; }
+
+  [[gnu::always_inline]] State* find(fingerprint key) const {
+    if (rows_ == 0) return nullptr;
+    slot* const found = search(key).second;
+    return found->key == key ? &found->state : nullptr;
   }
 
-  /// The first slot from `index` on that is empty or whose state is `dead`.
+  /// The first slot from `index` on whose state is `dead`, as an empty one's is.
   template <class Dead>
   std::size_t gap_from(std::size_t index, const Dead& dead) const {
-    while ((*this)[index].key != 0 && !dead((*this)[index].state)) ++index;
+    slot* each = &(*this)[index];
+    // A run of occupied slots is longer than a search, so the first prefetch has not covered it.
+    for (std::size_t line = 2; line < 10; ++line) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(each) + (line * cache_line));
+    }
+    while (!dead(each->state)) each = next(each, index);
     return index;
   }
 
   /// Moves the slots from `position` up into `gap`, and puts `key` at `position`.
   State& insert(std::size_t position, std::size_t gap, fingerprint key, const State& state) {
     if ((*this)[gap].key == 0) ++occupied_;
-    for (std::size_t i = gap; i > position; --i) (*this)[i] = std::move((*this)[i - 1]);
+    while (gap > position) {
+      const std::size_t run = std::min(gap - position, gap % slots_per_row);
+      slot* const end = &(*this)[gap];
+      if (run == 0) *end = std::move((*this)[gap - 1]);
+      std::move_backward(end - run, end, end + 1);
+      gap -= std::max<std::size_t>(run, 1);
+    }
     return ((*this)[position] = {key, state}).state;
   }
 
@@ -88,8 +103,10 @@ class slot_table {
     const std::size_t old_size = size();
     add_rows(rows);
     const slot_grid grid = grid_;  // a copy, which the compiler can keep in registers
-    const auto at = [grid](std::size_t index) -> slot& {
-      return *reinterpret_cast<slot*>(grid.address(index, sizeof(slot)));
+    std::array<slot*, table_plan::most_rows> starts;
+    for (std::size_t row = 0; row < rows_; ++row) starts[row] = row_at(row);
+    const auto at = [&starts](std::size_t index) -> slot& {
+      return starts[index / slots_per_row][index % slots_per_row];
     };
 
     // Packed against the end, every key lies at or after its final place.
@@ -111,6 +128,17 @@ class slot_table {
   }
 
  private:
+  [[gnu::always_inline]] std::pair<std::size_t, slot*> search(fingerprint key) const {
+    std::size_t index = grid_.home(key);
+    slot* found = &(*this)[index];
+    while (found->key > key) found = next(found, index);
+    return {index, found};
+  }
+
+  slot* next(slot* current, std::size_t& index) const {
+    return ++index % slots_per_row == 0 ? &(*this)[index] : current + 1;
+  }
+
   slot* row_at(std::size_t row) const { return &(*this)[row * slots_per_row]; }
 
   void add_rows(std::size_t rows) {

@@ -1,9 +1,10 @@
 // Where the slots of a keyed limiter lie, and how far they may grow.
 //
 // Keys are split among shards, so that growing moves only a few of them at a time. All shards
-// share one reservation of address space, as rows of slots: row 0 of every shard, then row 1 of
-// every shard, and so on. Shards grow at about the same pace, so the memory in use is one
-// contiguous run, which suits huge pages, and nothing is ever reallocated.
+// share one reservation of address space, in blocks: the first block of every shard, then the
+// second of every shard, and so on. Shards grow at about the same pace, so the memory in use is one
+// contiguous run, which suits huge pages, and nothing is ever reallocated. Blocks grow with the
+// table, eight to each doubling, so one shard's growth touches only a few new pages.
 #pragma once
 
 #include <cstddef>
@@ -14,12 +15,19 @@
 
 namespace dripgate::detail {
 
+/// The smallest block. A row's slots are always contiguous.
 inline constexpr std::size_t slots_per_row = 128;
+
+/// The size of the block that holds the slot at `index`.
+constexpr std::size_t block_at(std::size_t index) {
+  return std::size_t{1} << (60 - __builtin_clzll(index | (8 * slots_per_row)));
+}
 
 /// The slots of one shard.
 struct slot_grid {
-  std::byte* first_row = nullptr;
-  std::size_t row_stride = 0;
+  std::byte* start = nullptr;
+  std::size_t shard = 0;
+  std::size_t shards = 0;
   std::size_t homes = 0;
 
   /// Probing never wraps, so the last slots are no key's home, and take what spills over.
@@ -29,13 +37,16 @@ struct slot_grid {
   std::size_t home(fingerprint key) const { return high_half(times(~key, homes)); }
 
   std::byte* address(std::size_t index, std::size_t slot_bytes) const {
-    return first_row + (index / slots_per_row * row_stride) + (index % slots_per_row * slot_bytes);
+    const std::size_t block = block_at(index);
+    const std::size_t within = index & (block - 1);
+    return start + ((((index - within) * shards) + (shard * block) + within) * slot_bytes);
   }
 };
 
 class table_plan {
  public:
   static constexpr std::size_t most_keys = 1'000'000'000;
+  static constexpr std::size_t most_rows = 512;  // a shard holds about 40,000 keys at most
 
   /// Throws std::invalid_argument unless `max_keys` is from 1 to `most_keys`.
   explicit table_plan(std::size_t max_keys);
@@ -65,12 +76,11 @@ class slot_memory {
   ~slot_memory();
 
   slot_grid grid_of(std::size_t shard) const {
-    return {.first_row = start_ + (shard * row_bytes_), .row_stride = row_stride_};
+    return {.start = start_, .shard = shard, .shards = shards_};
   }
 
  private:
-  std::size_t row_bytes_;
-  std::size_t row_stride_;
+  std::size_t shards_;
   std::size_t bytes_;
   std::byte* start_;
 };

@@ -56,10 +56,14 @@ template <policy Policy>
 [[gnu::always_inline]] constexpr decision check_and_charge(const Policy& rule,
                                                            typename Policy::state& state,
                                                            instant now, std::uint64_t cost) {
-  const decision before = rule.check(state, now, cost);
-  if (!before || cost == 0) return before;
-  rule.charge(state, now, cost);
-  return rule.check(state, now, 0);
+  if constexpr (requires { rule.check_and_charge(state, now, cost); }) {
+    return rule.check_and_charge(state, now, cost);
+  } else {
+    const decision before = rule.check(state, now, cost);
+    if (!before || cost == 0) return before;
+    rule.charge(state, now, cost);
+    return rule.check(state, now, 0);
+  }
 }
 
 /// The state under `to` in which what was used under `from` stays used, up to the size of `to`.

@@ -34,6 +34,17 @@ class sliding_log : public detail::window_quota {
     log.append(now, cost, period());
   }
 
+  /// `check` and then `charge`, with one search where they would make three.
+  [[gnu::always_inline]] decision check_and_charge(state& log, instant now,
+                                                   std::uint64_t cost) const {
+    const std::size_t first = first_live(log, now);
+    const std::uint64_t used = log.cost_from(first);
+    if (cost == 0 || cost > detail::excess(count(), used)) return check(log, now, cost);
+    log.drop_oldest(first);
+    log.append(now, cost, period());
+    return describe(decision::outcome::admitted, used + cost, {}, log.newest() - now + period());
+  }
+
   /// When a charge made at `now` counts from: later, if that reading was stale.
   static instant dated(const state& log, instant now) { return std::max(now, log.newest()); }
 
@@ -74,7 +85,7 @@ class sliding_log : public detail::window_quota {
   bool expired(instant call, instant now) const { return now - call >= period(); }
 
   std::size_t first_live(const state& log, instant now) const {
-    return log.first_where(0, [&](std::size_t index) { return !expired(log.time_of(index), now); });
+    return log.first_after(now - period());
   }
 
   /// The last entry that must leave the window before at most `units` are in it.

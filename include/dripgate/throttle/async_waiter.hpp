@@ -10,8 +10,8 @@
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/error.hpp>
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/prefer.hpp>
 
 #include <dripgate/error.hpp>
 #include <dripgate/throttle/waiter.hpp>
@@ -40,12 +40,18 @@ struct with_receipt {
   }
 };
 
+/// The handler's executor, which has work for as long as the result lives.
+auto with_work(const auto& handler, const boost::asio::any_io_executor& otherwise) {
+  return boost::asio::prefer(boost::asio::get_associated_executor(handler, otherwise),
+                             boost::asio::execution::outstanding_work_t::tracked);
+}
+
 /// Owns itself until it is finished, and then belongs to the completion that it posts.
 template <class Handler, class Result>
 class async_waiter final : public waiter {
  public:
   async_waiter(const std::shared_ptr<scheduler>& owner, Handler handler)
-      : work_{boost::asio::get_associated_executor(handler, executor_of(*owner))},
+      : work_{with_work(handler, executor_of(*owner))},
         handler_{std::move(handler)},
         result_{owner} {
     // Asio emits on the handler's executor, where `complete` clears the slot, so `this` is alive.
@@ -61,7 +67,7 @@ class async_waiter final : public waiter {
         error == errc::cancelled ? boost::system::error_code{boost::asio::error::operation_aborted}
                                  : boost::system::error_code{error};
     auto arguments = std::tuple_cat(std::tuple{code}, result_(answer, claims));
-    const auto executor = work_.get_executor();
+    const auto executor = work_;
     boost::asio::post(executor, [self = std::unique_ptr<async_waiter>{this},
                                  arguments = std::move(arguments)]() mutable {
       complete(std::move(self), std::move(arguments));
@@ -77,9 +83,7 @@ class async_waiter final : public waiter {
     std::apply(std::move(handler), std::move(arguments));
   }
 
-  boost::asio::executor_work_guard<
-      boost::asio::associated_executor_t<Handler, boost::asio::any_io_executor>>
-      work_;
+  decltype(with_work(std::declval<Handler&>(), {})) work_;
   Handler handler_;
   [[no_unique_address]] Result result_;
 };
