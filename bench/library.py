@@ -86,7 +86,7 @@ def compile_seconds(compiler: str) -> Results:
                     "/dev/null", ROOT / "tests" / "consumer" / "use_core.cpp"], check=True)
     used = time.monotonic()
     subprocess.run([compiler, "-std=c++20", "-O2", "-I", ROOT / "include", "-c", "-o", "/dev/null",
-                    "-x", "c++", ROOT / "include" / "dripgate" / "dripgate.hpp", "-w"], check=True)
+                    "-x", "c++", "-"], input=b"#include <dripgate/dripgate.hpp>", check=True)
     return {"used": used - start, "included": time.monotonic() - used}
 
 

@@ -90,7 +90,8 @@ def contenders(folder: pathlib.Path) -> Iterator[tuple[Process, Process, Process
 
 
 def beside_a_flood(server: Process) -> Results:
-    with subprocess.Popen(wrk(server, "-c64", path="/flood"), stdout=subprocess.DEVNULL):
+    """The flood yields its core to the measured client, or wrk would time the scheduler."""
+    with subprocess.Popen(["nice", "-n19", *wrk(server, "-c64", path="/flood")], stdout=subprocess.DEVNULL):
         return load(server, "-c4")
 
 

@@ -57,6 +57,7 @@ def beside(what: str, ours: float, peer: str, theirs: float, least: float | None
            most: float | None = None, higher_is_better: bool = False) -> None:
     """The ratio is how many times better dripgate is; with `most`, how many times worse."""
     inverted = higher_is_better != (most is not None)
-    ratio = MISSING if 0 in (ours, theirs) else ours / theirs if inverted else theirs / ours
+    above, below = (ours, theirs) if inverted else (theirs, ours)
+    ratio = above / below if below else math.inf
     print(f"  {what:<48}{number(ours):>10}{'':4}{peer:<24}{number(theirs):>10}{ratio:>8.2f}  "
           f"{verdict(ratio, least, most)}", flush=True)

@@ -25,8 +25,8 @@ void check_cost_fits(const toml_table& table, std::uint64_t cost, const any_poli
 }
 
 template <class Named>
-void add_unique(std::vector<Named>& all, Named next, const toml_table& table) {
-  if (std::ranges::count(all, next.name, &Named::name) > 0) {
+void add_unique(std::vector<Named>& all, Named next, const toml_table& table, std::set<std::string>& names) {
+  if (!names.insert(next.name).second) {
     reject("{}: the name {:?} is taken; choose another", table.place("name"), next.name);
   }
   all.push_back(std::move(next));
@@ -60,8 +60,9 @@ rule_settings read_rule(toml_table& table) {
   table.flag("dry_run", rule.dry_run);
   table.flag("spread", rule.spread);
   std::set<redis::sha256_digest> listed;
+  std::set<std::string> names;
   table.tables("tier", "rule.tier", [&](toml_table& inner) {
-    add_unique(rule.tiers, read_tier(inner, listed), inner);
+    add_unique(rule.tiers, read_tier(inner, listed), inner, names);
     check_cost_fits(inner, rule.cost, rule.tiers.back().limit);
   });
   table.finish({"name", "limit"}, below_a_header);
@@ -112,10 +113,11 @@ settings read_config_file(const std::string& path) {
   top.texts("trusted_proxies", [&](text value) { config.trusted_proxies.emplace_back(value); });
   top.texts("exempt_paths", [&](text value) { config.exempt_paths.push_back(read_path(value)); });
   top.table("timeouts", [&](toml_table& table) { read_timeouts(table, config.timeouts); });
+  std::set<std::string> names;
   top.tables("rule", "rule", [&](toml_table& table) {
     if (config.rules.size() == most_rules)
       reject("{}: a file may have at most {} rules", table.place(), most_rules);
-    add_unique(config.rules, read_rule(table), table);
+    add_unique(config.rules, read_rule(table), table, names);
   });
   top.finish();
   return config;

@@ -41,9 +41,8 @@ const std::vector<const rule*>& site::candidates_for(std::string_view path) cons
 }
 
 const rule* site::find(std::string_view name) const {
-  const auto found =
-      std::ranges::find_if(rules_, [&](const rule& each) { return each.spec().name == name; });
-  return found == rules_.end() ? nullptr : &*found;
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
 }  // namespace dripgate::app

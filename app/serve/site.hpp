@@ -59,6 +59,8 @@ class site : public std::enable_shared_from_this<site> {
   std::shared_ptr<asio::ssl::context> upstream_tls_;
   std::vector<rule> rules_;  // which point into `config_`
 
+  std::unordered_map<std::string_view, const rule*> by_name_;
+
   // For each rule's path, and for the root: the rules at that path or above it.
   std::unordered_map<std::string_view, std::vector<const rule*>> by_path_{{"", {}}};
   std::size_t longest_path_ = 0;

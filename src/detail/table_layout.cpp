@@ -19,7 +19,6 @@ constexpr std::size_t usual_shards = 64;
 
 // In slots over all shards. Small tables trade memory for short searches and few rebuilds.
 constexpr std::size_t sparse_below = std::size_t{1} << 18;
-constexpr std::size_t doubling_below = std::size_t{1} << 21;
 
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
@@ -73,7 +72,7 @@ std::size_t table_plan::load_limit(std::size_t rows) const {
 std::size_t table_plan::next_rows(std::size_t rows, std::size_t live) const {
   if (rows == 0) return 1;
   if (live < load_limit(rows) * 3 / 4) return rows;
-  const bool small = rows * slots_per_row * shards_ < doubling_below;
+  const bool small = rows * slots_per_row * shards_ < sparse_below;
   return std::min(small ? rows * 2 : whole_blocks(rows + (rows / 8) + 1), max_rows_);
 }
 
