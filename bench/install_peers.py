@@ -24,11 +24,31 @@ def built_folly() -> pathlib.Path | None:
     if not prefix.exists():
         if not has("micromamba", "folly"):
             return None
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "folly"],
-                       check=True)
-    flags = ["-std=c++20", "-O3", "-DNDEBUG", "-DGLOG_USE_GLOG_EXPORT", "-isystem", f"{prefix}/include"]
-    subprocess.run(["clang++-19", *flags, SOURCES / "folly.cpp", "-o", PEERS / "bench_folly",
-                    f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lfolly", "-lglog"], check=True)
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "folly"], check=True
+        )
+    flags = [
+        "-std=c++20",
+        "-O3",
+        "-DNDEBUG",
+        "-DGLOG_USE_GLOG_EXPORT",
+        "-isystem",
+        f"{prefix}/include",
+    ]
+    subprocess.run(
+        [
+            "clang++-19",
+            *flags,
+            SOURCES / "folly.cpp",
+            "-o",
+            PEERS / "bench_folly",
+            f"-L{prefix}/lib",
+            f"-Wl,-rpath,{prefix}/lib",
+            "-lfolly",
+            "-lglog",
+        ],
+        check=True,
+    )
     return PEERS / "bench_folly"
 
 
@@ -38,19 +58,36 @@ def folly(*arguments: object) -> Results:
 
 
 def go() -> Results:
-    return run("go", "run", SOURCES / "wait.go", env={
-        **os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": f"{PEERS}/go"})
+    return run(
+        "go",
+        "run",
+        SOURCES / "wait.go",
+        env={
+            **os.environ,
+            "GO111MODULE": "off",
+            "GOPATH": "/usr/share/gocode",
+            "GOCACHE": f"{PEERS}/go",
+        },
+    )
 
 
 def guava() -> Results:
-    return run("java", "-Dfile.encoding=UTF-8", "-cp", "/usr/share/java/guava.jar", SOURCES / "Wait.java")
+    return run(
+        "java", "-Dfile.encoding=UTF-8", "-cp", "/usr/share/java/guava.jar", SOURCES / "Wait.java"
+    )
 
 
 def flexible(*arguments: object) -> Results:
     if not (PEERS / "node_modules").exists():
         if not has("npm", "rate-limiter-flexible"):
             return {}
-        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, "rate-limiter-flexible",
-                        "ioredis"], check=True)
-    return run("node", SOURCES / "flexible.js", *arguments,
-               env={**os.environ, "NODE_PATH": f"{PEERS}/node_modules"})
+        subprocess.run(
+            ["npm", "install", "--silent", "--prefix", PEERS, "rate-limiter-flexible", "ioredis"],
+            check=True,
+        )
+    return run(
+        "node",
+        SOURCES / "flexible.js",
+        *arguments,
+        env={**os.environ, "NODE_PATH": f"{PEERS}/node_modules"},
+    )

@@ -18,20 +18,33 @@ def core() -> None:
     for case in "admit", "refuse":
         beside(case, ours[f"typed {case}"], "folly", peer[case], least=2.5)
         beside(case, ours[f"typed {case}"], "the floor", ours[f"floor {case}"], most=1.3)
-        beside(f"{case}, parse_policy", ours[f"parsed {case}"], "typed", ours[f"typed {case}"], most=1.2)
+        beside(
+            f"{case}, parse_policy",
+            ours[f"parsed {case}"],
+            "typed",
+            ours[f"typed {case}"],
+            most=1.2,
+        )
     beside("admit, two threads", ours["typed two threads"], "folly", peer["two threads"], least=1.5)
     for kind in WINDOWS:
-        beside(f"admit, {kind}", ours[f"{kind} admit"], "token bucket", ours["typed admit"], most=2.5)
+        beside(
+            f"admit, {kind}", ours[f"{kind} admit"], "token bucket", ours["typed admit"], most=2.5
+        )
 
 
 def keyed() -> None:
     for keys in 1000, 10**6, 10**7:
         for form in "integer", "string":
-            ours, peer = in_turn(partial(own, "keyed", keys, form), partial(folly, keys, form),
-                                 rounds=1 if keys > 10**6 else 3)
+            ours, peer = in_turn(
+                partial(own, "keyed", keys, form),
+                partial(folly, keys, form),
+                rounds=1 if keys > 10**6 else 3,
+            )
             heading(f"{keys:,} {form} keys, ns a decision")
             for case in "uniform", "zipf", "insert", "churn":
-                beside(case, ours[case], "F14 and a mutex", peer[case], least=2 if keys == 1000 else 3)
+                beside(
+                    case, ours[case], "F14 and a mutex", peer[case], least=2 if keys == 1000 else 3
+                )
             if keys == 1000:
                 continue
             beside("uniform", ours["uniform"], "one cache miss", ours["floor"], most=1.3)
@@ -41,8 +54,9 @@ def keyed() -> None:
             alone("bytes a key", ours["bytes"], most=36)
             alone("longest stall while growing, ms", ours["stall"], most=5)
     heading("1,000,000 keys through parse_policy, uniform, ns")
-    bucket, *windows = in_turn(*(partial(own, "keyed", 10**6, "integer", kind)
-                                 for kind in ("burst 100", *WINDOWS)))
+    bucket, *windows = in_turn(
+        *(partial(own, "keyed", 10**6, "integer", kind) for kind in ("burst 100", *WINDOWS))
+    )
     for kind, window in zip(WINDOWS, windows):
         beside(kind, window["uniform"], "token bucket", bucket["uniform"], most=2.5)
 
@@ -52,14 +66,32 @@ def waiting() -> None:
     heading("Waiting at burst 1, % of the asked rate")
     for rate, least in (100, 99), (10_000, 99), (10**6, 97):
         for way in "thread", "coroutine", "future":
-            alone(f"{rate:,}/s, {way} ({ours[f'{way} {rate} cpu']:.0f}% of a core)",
-                  ours[f"{way} {rate} share"], least=least)
-        for name, share in (("Go", gos[f"go {rate} share"]), ("Go, burst of 1 ms", gos[f"slack {rate} share"]),
-                            ("Guava", guavas[f"guava {rate} share"])):
-            beside(f"{rate:,}/s, thread", ours[f"thread {rate} share"], name, share, higher_is_better=True)
+            alone(
+                f"{rate:,}/s, {way} ({ours[f'{way} {rate} cpu']:.0f}% of a core)",
+                ours[f"{way} {rate} share"],
+                least=least,
+            )
+        for name, share in (
+            ("Go", gos[f"go {rate} share"]),
+            ("Go, burst of 1 ms", gos[f"slack {rate} share"]),
+            ("Guava", guavas[f"guava {rate} share"]),
+        ):
+            beside(
+                f"{rate:,}/s, thread",
+                ours[f"thread {rate} share"],
+                name,
+                share,
+                higher_is_better=True,
+            )
     heading("The throttle's own costs")
     for way in "thread", "coroutine", "future":
-        beside(f"median lateness at 100/s, {way}, us", ours[f"{way} 100 late"], "Go", gos["go 100 late"], least=4)
+        beside(
+            f"median lateness at 100/s, {way}, us",
+            ours[f"{way} 100 late"],
+            "Go",
+            gos["go 100 late"],
+            least=4,
+        )
     beside("acquire with no wait, ns", ours["no wait"], "Go", gos["no wait"], least=2)
     long, short = in_turn(partial(own, "waiting", 10**6), partial(own, "waiting", 10**4))
     alone("bytes for each of 1,000,000 waiters", long["bytes"], most=256)
@@ -70,23 +102,63 @@ def waiting() -> None:
 def quota() -> None:
     with Upstream() as api:
         api.respond = vendor = Vendor(window=60)
-        subprocess.run([BUILD / "examples" / "model_client", api.url, "1min", "500ms"], check=True,
-                       input=b"a prompt\n" * 800, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [BUILD / "examples" / "model_client", api.url, "1min", "500ms"],
+            check=True,
+            input=b"a prompt\n" * 800,
+            stdout=subprocess.DEVNULL,
+        )
     # Up to the start of the last window, which the prompts do not fill.
-    last = max(after for (before, _), (after, _) in zip(vendor.calls, vendor.calls[1:]) if after - before > 30)
+    last = max(
+        after
+        for (before, _), (after, _) in zip(vendor.calls, vendor.calls[1:])
+        if after - before > 30
+    )
     used = sum(tokens for at, tokens in vendor.calls if at < last)
     heading("examples/model_client, over two minutes")
-    alone("% of the token quota used", 100 * used / (TOKENS * (last - vendor.calls[0][0]) / 60), least=95)
+    alone(
+        "% of the token quota used",
+        100 * used / (TOKENS * (last - vendor.calls[0][0]) / 60),
+        least=95,
+    )
     alone("429s", len(vendor.refusals), most=0)
 
 
 def compile_seconds(compiler: str) -> Results:
     start = time.monotonic()
-    subprocess.run([compiler, "-std=c++20", "-O2", "-mcx16", "-I", ROOT / "include", "-c", "-o",
-                    "/dev/null", ROOT / "tests" / "consumer" / "use_core.cpp"], check=True)
+    subprocess.run(
+        [
+            compiler,
+            "-std=c++20",
+            "-O2",
+            "-mcx16",
+            "-I",
+            ROOT / "include",
+            "-c",
+            "-o",
+            "/dev/null",
+            ROOT / "tests" / "consumer" / "use_core.cpp",
+        ],
+        check=True,
+    )
     used = time.monotonic()
-    subprocess.run([compiler, "-std=c++20", "-O2", "-I", ROOT / "include", "-c", "-o", "/dev/null",
-                    "-x", "c++", "-"], input=b"#include <dripgate/dripgate.hpp>", check=True)
+    subprocess.run(
+        [
+            compiler,
+            "-std=c++20",
+            "-O2",
+            "-I",
+            ROOT / "include",
+            "-c",
+            "-o",
+            "/dev/null",
+            "-x",
+            "c++",
+            "-",
+        ],
+        input=b"#include <dripgate/dripgate.hpp>",
+        check=True,
+    )
     return {"used": used - start, "included": time.monotonic() - used}
 
 

@@ -6,9 +6,21 @@ import servers
 import store
 import streams
 
-BENCHMARKS = {each.__name__: each for each in (
-    library.core, library.keyed, library.calls, library.waiting, library.quota, streams.pipe,
-    servers.http, servers.gateway, store.redis, streams.watch)}
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        library.core,
+        library.keyed,
+        library.calls,
+        library.waiting,
+        library.quota,
+        streams.pipe,
+        servers.http,
+        servers.gateway,
+        store.redis,
+        streams.watch,
+    )
+}
 
 if not set(sys.argv[1:]) <= set(BENCHMARKS):
     sys.exit(f"the benchmarks are: {', '.join(BENCHMARKS)}")

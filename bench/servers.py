@@ -15,8 +15,9 @@ from harness import PROGRAM, Dripgate, Process, Redis, free_port, nginx, tool
 from table import Results, alone, beside, heading, in_turn
 
 SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-PIPELINE = ("init = function() batch = wrk.format():rep(16) end\n"
-            "request = function() return batch end\n")
+PIPELINE = (
+    "init = function() batch = wrk.format():rep(16) end\n" "request = function() return batch end\n"
+)
 ZONE = "limit_req_zone $binary_remote_addr zone=z:10m rate={};"
 
 
@@ -27,8 +28,17 @@ def pinned(server: Process, core: int = SERVER_CORE) -> Process:
 
 
 def wrk(server: Process, *options: object, path: str = "/") -> list[str]:
-    return ["taskset", "-c", str(LOAD_CORE), "wrk", "-t1", "-d3s", "--latency", *map(str, options),
-            f"http://127.0.0.1:{server.port}{path}"]
+    return [
+        "taskset",
+        "-c",
+        str(LOAD_CORE),
+        "wrk",
+        "-t1",
+        "-d3s",
+        "--latency",
+        *map(str, options),
+        f"http://127.0.0.1:{server.port}{path}",
+    ]
 
 
 def load(server: Process, *options: object, path: str = "/", refused: bool = False) -> Results:
@@ -39,21 +49,38 @@ def load(server: Process, *options: object, path: str = "/", refused: bool = Fal
     if "Socket errors" in output or not (failed > 0.99 * requests if refused else failed == 0):
         raise RuntimeError(f"the server did not answer as it should:\n{output}")
     p99, unit = re.findall(r"99%\s+([\d.]+)(\w+)", output)[0]
-    return {"cpu": 1e6 * (server.cpu_seconds() - before) / requests,
-            "p99": float(p99) * {"us": 1, "ms": 1e3, "s": 1e6}[unit]}
+    return {
+        "cpu": 1e6 * (server.cpu_seconds() - before) / requests,
+        "p99": float(p99) * {"us": 1, "ms": 1e3, "s": 1e6}[unit],
+    }
 
 
 def http() -> None:
     port = free_port()
-    with (Dripgate("--threads", 1) as ours, tempfile.NamedTemporaryFile("w") as script,
-          nginx(port, ZONE.format("1r/s") + f"""server {{ listen 127.0.0.1:{port};
-                location / {{ limit_req zone=z; limit_req_status 429; empty_gif; }} }}""") as peer):
+    with (
+        Dripgate("--threads", 1) as ours,
+        tempfile.NamedTemporaryFile("w") as script,
+        nginx(
+            port,
+            ZONE.format("1r/s")
+            + f"""server {{ listen 127.0.0.1:{port};
+                location / {{ limit_req zone=z; limit_req_status 429; empty_gif; }} }}""",
+        ) as peer,
+    ):
         script.write(PIPELINE)
         script.flush()
         heading("Server CPU for each 429, us")
-        for what, options, least in (("wrk -t1 -c64", [], 1), ("pipelined 16 deep", ["-s", script.name], 5)):
-            mine, theirs = in_turn(*(partial(load, pinned(each), "-c64", *options, refused=True)
-                                     for each in (ours, peer)), rounds=5)
+        for what, options, least in (
+            ("wrk -t1 -c64", list[str](), 1),
+            ("pipelined 16 deep", ["-s", script.name], 5),
+        ):
+            mine, theirs = in_turn(
+                *(
+                    partial(load, pinned(each), "-c64", *options, refused=True)
+                    for each in (ours, peer)
+                ),
+                rounds=5,
+            )
             beside(what, mine["cpu"], "nginx", theirs["cpu"], least=least)
 
 
@@ -63,36 +90,64 @@ def contenders(folder: pathlib.Path) -> Iterator[tuple[Process, Process, Process
     origin, first, second = free_port(), free_port(), free_port()
     with open(folder / "large", "wb") as large:
         large.truncate(2**30)
-    (folder / "haproxy.cfg").write_text(f"""global\n nbthread 1\n maxconn 4000
+    (folder / "haproxy.cfg").write_text(
+        f"""global\n nbthread 1\n maxconn 4000
         defaults\n mode http\n timeout connect 5s\n timeout client 60s\n timeout server 60s
           http-reuse always\n option forwardfor
         listen site\n bind 127.0.0.1:{second}
           stick-table type ip size 1m expire 10s store http_req_rate(1s)
           http-request track-sc0 src
           http-request deny deny_status 429 if {{ sc_http_req_rate(0) gt 10000000 }}
-          server origin 127.0.0.1:{origin}\n""")
+          server origin 127.0.0.1:{origin}\n"""
+    )
     (folder / "one.toml").write_text('[[rule]]\nname = "flood"\npath = "/flood"\nlimit = "1/s"')
     url = f"http://127.0.0.1:{origin}"
-    with (nginx(origin, f"""sendfile on; server {{ listen 127.0.0.1:{origin}; root {folder};
-                location /large {{}} location / {{ return 200 "hello !"; }} }}""") as service,
-          Dripgate("--threads", 1, "--upstream", url, "--by", "ip", "--limit", "1M/s burst 1M",
-                   "--config", folder / "one.toml") as ours,
-          nginx(first, ZONE.format("1000000r/s") + f"""
+    with (
+        nginx(
+            origin,
+            f"""sendfile on; server {{ listen 127.0.0.1:{origin}; root {folder};
+                location /large {{}} location / {{ return 200 "hello !"; }} }}""",
+        ) as service,
+        Dripgate(
+            "--threads",
+            1,
+            "--upstream",
+            url,
+            "--by",
+            "ip",
+            "--limit",
+            "1M/s burst 1M",
+            "--config",
+            folder / "one.toml",
+        ) as ours,
+        nginx(
+            first,
+            ZONE.format("1000000r/s")
+            + f"""
                 limit_req_zone $binary_remote_addr zone=flood:1m rate=1r/s;
-                upstream origin {{ server 127.0.0.1:{origin}; keepalive 128; keepalive_requests 1000000000; }}
-                server {{ listen 127.0.0.1:{first}; proxy_http_version 1.1; proxy_max_temp_file_size 0;
-                  proxy_set_header Connection ""; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+                upstream origin {{ server 127.0.0.1:{origin}; keepalive 128;
+                  keepalive_requests 1000000000; }}
+                server {{ listen 127.0.0.1:{first}; proxy_http_version 1.1;
+                  proxy_max_temp_file_size 0;
+                  proxy_set_header Connection "";
+                  proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
                   location /flood {{ limit_req zone=flood; proxy_pass http://origin; }}
-                  location / {{ limit_req zone=z burst=1000000 nodelay; proxy_pass http://origin; }} }}""") as peer,
-          Process(tool("haproxy"), "-f", folder / "haproxy.cfg", port=second) as haproxy):
+                  location / {{ limit_req zone=z burst=1000000 nodelay;
+                    proxy_pass http://origin; }} }}""",
+        ) as peer,
+        Process(tool("haproxy"), "-f", folder / "haproxy.cfg", port=second) as haproxy,
+    ):
         pinned(service, LOAD_CORE)
         yield pinned(ours), pinned(peer), pinned(haproxy), url
 
 
 def beside_a_flood(server: Process) -> Results:
     """The flood yields its core to the measured client, or wrk would time the scheduler."""
-    with subprocess.Popen(["nice", "-n19", *wrk(server, "-c64", path="/flood")], stdout=subprocess.DEVNULL):
-        return load(server, "-c4")
+    with subprocess.Popen(
+        ["nice", "-n19", *wrk(server, "-c64", path="/flood")], stdout=subprocess.DEVNULL
+    ):
+        result = load(server, "-c4")
+    return result
 
 
 def download(server: Process) -> Results:
@@ -113,18 +168,29 @@ def idle_bytes(server: Process, count: int = 10_000) -> float:
             link = links.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             link.sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
             link.recv(4096)
-        return 1024 * (server.status("VmRSS") - before) / count
+        after = server.status("VmRSS")
+    return 1024 * (after - before) / count
 
 
 def with_rules(folder: pathlib.Path, url: str, count: int, *more: str) -> Dripgate:
     file = folder / f"{count}.toml"
-    file.write_text("".join(f'[[rule]]\nname = "r{n}"\npath = "/api/v1/thing{n}"\nby = "ip"\n'
-                            'limit = "1M/s burst 1M"\n' for n in reversed(range(count))))
+    file.write_text(
+        "".join(
+            f'[[rule]]\nname = "r{n}"\npath = "/api/v1/thing{n}"\nby = "ip"\n'
+            'limit = "1M/s burst 1M"\n'
+            for n in reversed(range(count))
+        )
+    )
     return Dripgate("--threads", 1, "--upstream", url, "--config", file, *more)
 
 
 def gateway() -> None:
-    with tempfile.TemporaryDirectory() as name, contenders(pathlib.Path(name)) as (ours, peer, haproxy, url):
+    with tempfile.TemporaryDirectory() as name, contenders(pathlib.Path(name)) as (
+        ours,
+        peer,
+        haproxy,
+        url,
+    ):
         folder = pathlib.Path(name)
         heading("The gateway")
         mine, *others = in_turn(*(partial(load, each) for each in (ours, peer, haproxy)), rounds=5)
@@ -134,19 +200,30 @@ def gateway() -> None:
         beside("p99 beside a flood, us", mine["p99"], "nginx", theirs["p99"], least=1)
         before = ours.status("VmHWM")
         mine, theirs = in_turn(*(partial(download, each) for each in (ours, peer)))
-        beside("1 GiB, MB/s", mine["speed"], "nginx", theirs["speed"], least=1, higher_is_better=True)
+        beside(
+            "1 GiB, MB/s", mine["speed"], "nginx", theirs["speed"], least=1, higher_is_better=True
+        )
         alone("growth of memory meanwhile, KiB", ours.status("VmHWM") - before, most=2048)
         alone("bytes for each of 10,000 idle connections", idle_bytes(ours), most=8000)
 
-        with (with_rules(folder, url, 1) as one, Redis() as redis,
-              with_rules(folder, url, 100, "--admin", "127.0.0.1:0") as hundred,
-              with_rules(folder, url, 1, "--store", redis.url) as shared):
-            few, many, stored = in_turn(*(partial(load, pinned(each), path="/api/v1/thing0/7")
-                                          for each in (one, hundred, shared)))
+        with (
+            with_rules(folder, url, 1) as one,
+            Redis() as redis,
+            with_rules(folder, url, 100, "--admin", "127.0.0.1:0") as hundred,
+            with_rules(folder, url, 1, "--store", redis.url) as shared,
+        ):
+            few, many, stored = in_turn(
+                *(
+                    partial(load, pinned(each), path="/api/v1/thing0/7")
+                    for each in (one, hundred, shared)
+                )
+            )
         beside("CPU with 100 rules and metrics, us", many["cpu"], "one rule", few["cpu"], most=1.2)
         beside("CPU with --store, us", stored["cpu"], "in one process", few["cpu"])
         for count in 100, 1000, 10_000:
             with_rules(folder, url, count).close()
             start = time.monotonic()
-            subprocess.run([PROGRAM, "check", folder / f"{count}.toml"], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [PROGRAM, "check", folder / f"{count}.toml"], check=True, stdout=subprocess.DEVNULL
+            )
             alone(f"dripgate check, {count:,} rules, ms", 1000 * (time.monotonic() - start))

@@ -19,8 +19,11 @@ def measured(client: Callable[..., Results], keys: int) -> Results:
     with Redis() as redis:
         cpu, memory = redis.cpu_seconds(), info(redis, "used_memory:")
         result = client(redis.port, keys, CALLS)
-        return result and {"rate": 1e9 / result["ns"], "cpu": 1e6 * (redis.cpu_seconds() - cpu) / CALLS,
-                           "bytes": (info(redis, "used_memory:") - memory) / int(redis.cli("DBSIZE"))}
+        return result and {
+            "rate": 1e9 / result["ns"],
+            "cpu": 1e6 * (redis.cpu_seconds() - cpu) / CALLS,
+            "bytes": (info(redis, "used_memory:") - memory) / int(redis.cli("DBSIZE")),
+        }
 
 
 def with_policy(policy: str, port: int, keys: int, calls: int) -> Results:
@@ -29,17 +32,30 @@ def with_policy(policy: str, port: int, keys: int, calls: int) -> Results:
 
 def redis() -> None:
     for keys, least in (10**6, 2), (1, 10):
-        clients = [partial(with_policy, "peer"), flexible, *(partial(with_policy, each) for each in POLICIES)]
-        script, node, *ours = in_turn(*(partial(measured, client, keys) for client in clients), rounds=1)
+        clients = [
+            partial(with_policy, "peer"),
+            flexible,
+            *(partial(with_policy, each) for each in POLICIES),
+        ]
+        script, node, *ours = in_turn(
+            *(partial(measured, client, keys) for client in clients), rounds=1
+        )
         heading(f"Redis's CPU a decision, {keys:,} keys, 64 in flight, us")
         for policy, mine in zip(POLICIES, ours):
             beside(policy, mine["cpu"], "a script a decision", script["cpu"], least=least)
         beside(POLICIES[0], ours[0]["cpu"], "rate-limiter-flexible", node["cpu"], least=least)
         for policy, mine in zip(POLICIES, ours):
-            beside(f"{policy}: decisions a second", mine["rate"], "a script a decision", script["rate"],
-                   higher_is_better=True)
+            beside(
+                f"{policy}: decisions a second",
+                mine["rate"],
+                "a script a decision",
+                script["rate"],
+                higher_is_better=True,
+            )
             if keys > 1:
-                beside(f"{policy}: bytes a key", mine["bytes"], "a script a decision", script["bytes"])
+                beside(
+                    f"{policy}: bytes a key", mine["bytes"], "a script a decision", script["bytes"]
+                )
     with Redis() as server:
         heading("One call at a time, us")
         [lone] = in_turn(partial(own, "redis", server.port), rounds=5)
@@ -48,5 +64,8 @@ def redis() -> None:
         server.cli("CONFIG", "RESETSTAT")
         own("redis", server.port, "1/h", 1, CALLS)
         # Each script call can carry all 64.
-        alone("% of a flood answered without Redis, at least",
-              100 - 100 * 64 * info(server, "cmdstat_evalsha:calls=") / CALLS, least=99)
+        alone(
+            "% of a flood answered without Redis, at least",
+            100 - 100 * 64 * info(server, "cmdstat_evalsha:calls=") / CALLS,
+            least=99,
+        )

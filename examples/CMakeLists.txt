@@ -10,6 +10,7 @@ function(example name)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
+example(compare_policies dripgate::core)
 example(thin_a_log dripgate::core)
 example(count_slowly dripgate::throttle)
 example(test_without_sleeping dripgate::throttle)

@@ -25,7 +25,8 @@ void check_cost_fits(const toml_table& table, std::uint64_t cost, const any_poli
 }
 
 template <class Named>
-void add_unique(std::vector<Named>& all, Named next, const toml_table& table, std::set<std::string>& names) {
+void add_unique(std::vector<Named>& all, Named next, const toml_table& table,
+                std::set<std::string>& names) {
   if (!names.insert(next.name).second) {
     reject("{}: the name {:?} is taken; choose another", table.place("name"), next.name);
   }

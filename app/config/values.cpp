@@ -137,8 +137,10 @@ any_policy read_request_limit(std::string_view text) {
 std::string read_name(std::string_view text) {
   text = http::trimmed(text);
   if (!has_only(text, "-_. ") || text.size() > longest_name) {
-    reject("a name is 1 to {} letters, digits, spaces, dots, hyphens and underscores",
-           longest_name);
+    reject(
+        "a name goes into HTTP headers, so it is 1 to {} ASCII letters, digits, spaces, dots, "
+        "hyphens and underscores",
+        longest_name);
   }
   return std::string{text};
 }

@@ -48,10 +48,11 @@ std::string field_of(const std::string& module, const std::string& field) {
 
 kafka_settings::kafka_settings(const watch_flags& flags, const std::string& brokers)
     : given_{{"client.id", "dripgate"}, {"reconnect.backoff.max.ms", "2000"}} {
-  std::istringstream lines{flags.file.empty() ? "" : read_text_file(flags.file)};
+  const std::string file = flags.file.empty() ? "" : read_text_file(flags.file);
+  std::istringstream lines{std::regex_replace(file, std::regex{"\r\n?"}, "\n")};
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
-    const std::string_view text = http::trimmed(line, " \t\r");
+    const std::string_view text = http::trimmed(line);
     if (text.empty() || text.starts_with('#') || text.starts_with('!')) continue;
     blaming(fmt::format("{}:{}", flags.file, number), [&] { add(text); });
   }
@@ -70,8 +71,7 @@ void kafka_settings::add(std::string_view line) {
   const std::size_t equals = line.find('=');
   const std::string name = boost::to_lower_copy(std::string{http::trimmed(line.substr(0, equals))});
   // The line is not shown, since it may be part of a secret.
-  if (equals == line.npos || name.find('.') > name.find_first_of(" :+/") ||
-      line.find('\r') != line.npos) {
+  if (equals == line.npos || name.find('.') > name.find_first_of(" :+/")) {
     reject("expected one NAME=VALUE on each line");
   }
   const std::string value{http::trimmed(line.substr(equals + 1))};

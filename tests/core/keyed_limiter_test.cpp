@@ -166,7 +166,8 @@ TEST(keyed_limiter, racing_threads_admit_each_key_once_while_the_table_grows_and
   EXPECT_EQ(admitted, 100'000);
 }
 
-TEST(keyed_limiter, rejects_a_wrong_size) {
+TEST(keyed_limiter, max_keys_has_a_range) {
+  EXPECT_TRUE(keyed_limiter(token_bucket(1, 1s), {.max_keys = 1'000'000'000}).try_acquire(1));
   EXPECT_THROW(keyed_limiter(token_bucket(1, 1s), {.max_keys = 0}), std::invalid_argument);
   EXPECT_THROW(keyed_limiter(token_bucket(1, 1s), {.max_keys = 1'000'000'001}),
                std::invalid_argument);

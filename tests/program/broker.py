@@ -27,16 +27,30 @@ class Broker:
         rdkafka.rd_kafka_mock_topic_create(self._cluster, topic.encode(), partitions, 1)
 
     def set_up(self, up: bool) -> None:
-        change = rdkafka.rd_kafka_mock_broker_set_up if up else rdkafka.rd_kafka_mock_broker_set_down
+        change = (
+            rdkafka.rd_kafka_mock_broker_set_up if up else rdkafka.rd_kafka_mock_broker_set_down
+        )
         change(self._cluster, 1)
 
-    def produce(self, topic: str, values: Iterable[Any], partitions: int = 1, codec: str = "none",
-                **more: Any) -> None:
+    def produce(
+        self,
+        topic: str,
+        values: Iterable[Any],
+        partitions: int = 1,
+        codec: str = "none",
+        **more: Any,
+    ) -> None:
         if codec not in self._producers:
-            self._producers[codec] = confluent_kafka.Producer({
-                "bootstrap.servers": self.address, "compression.codec": codec, "log_level": 0,
-                "message.max.bytes": 2_000_000, "batch.num.messages": 1000,
-                "queue.buffering.max.messages": 2_000_000})
+            self._producers[codec] = confluent_kafka.Producer(
+                {
+                    "bootstrap.servers": self.address,
+                    "compression.codec": codec,
+                    "log_level": 0,
+                    "message.max.bytes": 2_000_000,
+                    "batch.num.messages": 1000,
+                    "queue.buffering.max.messages": 2_000_000,
+                }
+            )
         for number, value in enumerate(values):
             self._producers[codec].produce(topic, value, partition=number % partitions, **more)
         if self._producers[codec].flush(PATIENCE):
@@ -53,10 +67,17 @@ class Broker:
 
 class Viewer:
     def __init__(self, port: int, topic: str, origin: str | None = None, **view: str) -> None:
-        query = urllib.parse.urlencode({"topic": topic, "from": view.pop("start", "earliest"), **view})
+        query = urllib.parse.urlencode(
+            {"topic": topic, "from": view.pop("start", "earliest"), **view}
+        )
         self.socket = websocket.create_connection(
-            f"ws://127.0.0.1:{port}/ws?{query}", PATIENCE, origin=origin, suppress_origin=not origin,
-            skip_utf8_validation=True, http_no_proxy=["127.0.0.1"])
+            f"ws://127.0.0.1:{port}/ws?{query}",
+            PATIENCE,
+            origin=origin,
+            suppress_origin=not origin,
+            skip_utf8_validation=True,
+            http_no_proxy=["127.0.0.1"],
+        )
 
     def frame(self, *kinds: str) -> Any:
         """The next frame of one of these types; lag frames keep coming, so it counts them."""

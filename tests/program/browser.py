@@ -9,8 +9,10 @@ from selenium.webdriver.chrome.service import Service
 def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless disable-gpu disable-quic no-first-run disable-background-networking "
-                 "disable-component-update disable-sync no-proxy-server window-size=1200,720").split():
+    for flag in (
+        "headless disable-gpu disable-quic no-first-run disable-background-networking "
+        "disable-component-update disable-sync no-proxy-server window-size=1200,720"
+    ).split():
         options.add_argument("--" + flag)
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     if os.geteuid() == 0:

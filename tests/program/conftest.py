@@ -50,7 +50,12 @@ def watch(broker, serve):
 def certificate(tmp_path_factory):
     """Self-signed, for the name localhost alone. Gives the paths of the certificate and its key."""
     folder = tmp_path_factory.mktemp("tls")
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-                   "-subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout key.pem "
-                   "-out cert.pem".split(), cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+        "-subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout key.pem "
+        "-out cert.pem".split(),
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
     return folder / "cert.pem", folder / "key.pem"

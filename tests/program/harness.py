@@ -99,8 +99,13 @@ class Reply(http.client.HTTPResponse):
     body = b""
 
 
-def fetch(port: int, path: str = "/", method: str = "GET", headers: dict[str, str] | None = None,
-          body: Any = None) -> Any:
+def fetch(
+    port: int,
+    path: str = "/",
+    method: str = "GET",
+    headers: dict[str, str] | None = None,
+    body: Any = None,
+) -> Any:
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, PATIENCE)) as link:
         link.response_class = Reply
         link.request(method, path, body, headers or {})
@@ -113,15 +118,19 @@ class Dripgate(Process):
     def __init__(self, *arguments: object, verb: str = "serve", **options: Any) -> None:
         listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
         super().__init__(PROGRAM, verb, *listen, *arguments, **options)
-        found = self.started(lambda: re.findall(r"listening on (http://\S+?:(\d+)[^\s,;]*)",
-                                                self.log()))
+        found = self.started(
+            lambda: re.findall(r"listening on (http://\S+?:(\d+)[^\s,;]*)", self.log())
+        )
         self.url, self.port = found[0][0], int(found[0][1])
 
     def get(self, path: str = "/", **options: Any) -> Any:
         return fetch(self.port, path, **options)
 
+    def admin_port(self) -> int:
+        return int(re.findall(r"/metrics are on \S+:(\d+)", self.log())[0])
+
     def admin(self, path: str) -> Any:
-        return fetch(int(re.findall(r"/metrics are on \S+:(\d+)", self.log())[0]), path)
+        return fetch(self.admin_port(), path)
 
     def metric(self, name: str) -> float:
         text = self.admin("/metrics").body.decode()
@@ -154,11 +163,15 @@ class Redis(Process):
 @contextlib.contextmanager
 def nginx(port: int, http_block: str) -> Iterator[Process]:
     with tempfile.TemporaryDirectory() as folder:
-        paths = "".join(f"{kind}_temp_path {folder}/{kind};"
-                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        paths = "".join(
+            f"{kind}_temp_path {folder}/{kind};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
         config = pathlib.Path(folder, "nginx.conf")
-        config.write_text(f"""daemon off; master_process off; pid {folder}/pid;
+        config.write_text(
+            f"""daemon off; master_process off; pid {folder}/pid;
             error_log stderr crit; worker_rlimit_nofile 16384; events {{ worker_connections 8192; }}
-            http {{ access_log off; keepalive_requests 1000000000; {paths} {http_block} }}""")
+            http {{ access_log off; keepalive_requests 1000000000; {paths} {http_block} }}"""
+        )
         with Process(tool("nginx"), "-e", "stderr", "-c", config, port=port) as server:
             yield server

@@ -11,8 +11,14 @@ EXAMPLES = BUILD / "examples"
 
 
 def run(name, *arguments, lines=()):
-    return subprocess.run([EXAMPLES / name, *map(str, arguments)], input="\n".join(lines), text=True,
-                          capture_output=True, timeout=120, check=True).stdout
+    return subprocess.run(
+        [EXAMPLES / name, *map(str, arguments)],
+        input="\n".join(lines),
+        text=True,
+        capture_output=True,
+        timeout=120,
+        check=True,
+    ).stdout
 
 
 def start(keep, name):
@@ -47,8 +53,10 @@ def test_both_frameworks_refuse_the_third_request(keep):
 
 def test_tiers(keep):
     port = start(keep, "httplib_server")
-    assert [fetch(port, "/api/x", "POST", {"X-Api-Key": key}, b"a").status
-            for key in ("a", "b", "c", "paid-key")] == [200, 200, 429, 200]
+    assert [
+        fetch(port, "/api/x", "POST", {"X-Api-Key": key}, b"a").status
+        for key in ("a", "b", "c", "paid-key")
+    ] == [200, 200, 429, 200]
     assert "RateLimit" not in fetch(port, "/api/health").headers
 
 
@@ -78,8 +86,9 @@ def test_the_crawler_is_polite_and_keeps_to_its_bandwidth(upstream):
     assert len(run("crawler", upstream.server_port).splitlines()) == 3000
     assert time.monotonic() - begun > 0.9 * 9e6 / 2e6  # the last pages' excess is still owed
     assert len(visits) == 1000
-    assert all(at - begun >= turn - 0.002 for times in visits.values()
-               for turn, at in enumerate(times))
+    assert all(
+        at - begun >= turn - 0.002 for times in visits.values() for turn, at in enumerate(times)
+    )
 
 
 def test_the_login_guard_counts_only_failures_over_three_processes(keep):
@@ -93,4 +102,6 @@ def test_the_login_guard_counts_only_failures_over_three_processes(keep):
     assert in_three(lambda n: ["ann 192.0.2.1 right"] * 30) == {"welcome": 90}
     assert in_three(lambda n: [f"ann 192.0.2.{n} guess"] * 9) == {"wrong": 5, "account-locked": 22}
     assert in_three(lambda n: [f"user{n}-{i} 192.0.2.9 guess" for i in range(10)]) == {
-        "wrong": 20, "address-locked": 10}
+        "wrong": 20,
+        "address-locked": 10,
+    }

@@ -18,8 +18,12 @@ path = "/api"
 by = "header:Key"
 limit = "1/h"
 """
-FORGED = {"X-Forwarded-For": "192.0.2.1", "X-Forwarded-Uri": "/", "X-Forwarded-Method": "GET",
-          "X-Forwarded-Host": "other"}
+FORGED = {
+    "X-Forwarded-For": "192.0.2.1",
+    "X-Forwarded-Uri": "/",
+    "X-Forwarded-Method": "GET",
+    "X-Forwarded-Host": "other",
+}
 
 
 def start_nginx(config, port, _):
@@ -27,23 +31,40 @@ def start_nginx(config, port, _):
 
 
 def start_caddy(config, port, home):
-    return Process("caddy", "run", "--config", config, port=port,
-                   env={"PATH": os.environ["PATH"], "HOME": str(home)})
+    return Process(
+        "caddy",
+        "run",
+        "--config",
+        config,
+        port=port,
+        env={"PATH": os.environ["PATH"], "HOME": str(home)},
+    )
 
 
 def start_traefik(config, port, _):
     if not shutil.which("traefik"):
         pytest.skip("Debian has no Traefik; put it on PATH to run this")
-    return Process("traefik", f"--entrypoints.web.address=127.0.0.1:{port}",
-                   f"--providers.file.filename={config}", "--global.checknewversion=false",
-                   "--global.sendanonymoususage=false", port=port)
+    return Process(
+        "traefik",
+        f"--entrypoints.web.address=127.0.0.1:{port}",
+        f"--providers.file.filename={config}",
+        "--global.checknewversion=false",
+        "--global.sendanonymoususage=false",
+        port=port,
+    )
 
 
-@pytest.mark.parametrize("proxy, file, start", [("nginx", "nginx.conf", start_nginx),
-                                                ("caddy", "Caddyfile", start_caddy),
-                                                ("traefik", "traefik.yml", start_traefik)])
-def test_the_end_client_gets_a_429_that_it_cannot_forge_away(serve, keep, upstream, tmp_path,
-                                                             proxy, file, start):
+@pytest.mark.parametrize(
+    "proxy, file, start",
+    [
+        ("nginx", "nginx.conf", start_nginx),
+        ("caddy", "Caddyfile", start_caddy),
+        ("traefik", "traefik.yml", start_traefik),
+    ],
+)
+def test_the_end_client_gets_a_429_that_it_cannot_forge_away(
+    serve, keep, upstream, tmp_path, proxy, file, start
+):
     decider = serve("--forward-auth", proxy, "--trusted-proxy", "127.0.0.1", config=RULES)
     port = free_port()
     text = (ROOT / "examples" / "forward_auth" / file).read_text()

@@ -17,7 +17,9 @@ def page():
 
 def texts(page, selector):
     return page.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)", selector)
+        "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)",
+        selector,
+    )
 
 
 def press(page, *keys):
@@ -53,8 +55,12 @@ def test_it_works_by_keyboard_and_the_url_holds_the_view(broker, watch, page):
 def test_record_text_stays_text_and_json_is_folded(broker, watch, page):
     markup = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
     broker.create("t")
-    broker.produce("t", [markup, '{"<b>":{"id":12345678901234567890}}', b"\xff", "x" * 70000],
-                   key=markup, headers=[(markup, markup)])
+    broker.produce(
+        "t",
+        [markup, '{"<b>":{"id":12345678901234567890}}', b"\xff", "x" * 70000],
+        key=markup,
+        headers=[(markup, markup)],
+    )
     page.get(watch().url + "?topic=t&from=earliest&limit=unlimited")
     eventually(lambda: len(offsets(page)) == 4)
     assert texts(page, ".value")[0] == markup and texts(page, ".body") == []

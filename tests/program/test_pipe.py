@@ -11,14 +11,18 @@ from harness import PROGRAM, Process, Redis
 
 def pipe(*arguments, data=b""):
     start = time.monotonic()
-    result = subprocess.run([PROGRAM, "pipe", *arguments], input=data, capture_output=True,
-                            timeout=60)
+    result = subprocess.run(
+        [PROGRAM, "pipe", *arguments], input=data, capture_output=True, timeout=60
+    )
     return result, time.monotonic() - start
 
 
 def start(keep, *arguments):
-    return keep(Process(PROGRAM, "pipe", *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                        bufsize=0))
+    return keep(
+        Process(
+            PROGRAM, "pipe", *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
+    )
 
 
 def test_lines_pass_unchanged_and_no_faster_than_asked():
@@ -28,8 +32,15 @@ def test_lines_pass_unchanged_and_no_faster_than_asked():
     assert seconds > 0.399
 
 
-@pytest.mark.parametrize("policy, least", [("10MB/s", 0.297), ("10MB/s burst 1MB", 0.199),
-                                           ("1MB/100ms sliding-log", 0.199), ("unlimited", 0)])
+@pytest.mark.parametrize(
+    "policy, least",
+    [
+        ("10MB/s", 0.297),
+        ("10MB/s burst 1MB", 0.199),
+        ("1MB/100ms sliding-log", 0.199),
+        ("unlimited", 0),
+    ],
+)
 def test_bytes_pass_unchanged_and_no_faster_than_asked(policy, least):
     data = os.urandom(3_000_000)
     result, seconds = pipe(policy, data=data)
@@ -64,21 +75,28 @@ def test_progress_shows_on_a_terminal(tmp_path):
     (tmp_path / "input").write_bytes(bytes(700_000))
     terminal, its_end = pty.openpty()
     with open(tmp_path / "input") as source:
-        subprocess.run([PROGRAM, "pipe", "1MB/s"], stdin=source, stdout=subprocess.DEVNULL,
-                       stderr=its_end, check=True)
+        subprocess.run(
+            [PROGRAM, "pipe", "1MB/s"],
+            stdin=source,
+            stdout=subprocess.DEVNULL,
+            stderr=its_end,
+            check=True,
+        )
     shown = os.read(terminal, 4096).decode()
     assert "B/s, 0:00:0" in shown and " left" in shown and "700.0 kB" in shown
 
 
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
-        result = subprocess.run([PROGRAM, "pipe", "1/s"], input=b"a\n", stdout=full,
-                                stderr=subprocess.PIPE)
+        result = subprocess.run(
+            [PROGRAM, "pipe", "1/s"], input=b"a\n", stdout=full, stderr=subprocess.PIPE
+        )
     assert result.returncode == 1 and b"cannot write" in result.stderr
 
 
-@pytest.mark.parametrize("arguments", [[], ["10"], ["0/s"], ["1MB/s", "--sample"],
-                                       ["1/s", "--key", "a"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["10"], ["0/s"], ["1MB/s", "--sample"], ["1/s", "--key", "a"]]
+)
 def test_wrong_usage_is_exit_2(arguments):
     assert pipe(*arguments)[0].returncode == 2
 

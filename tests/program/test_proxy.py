@@ -17,8 +17,10 @@ SWITCHING = b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocke
 @pytest.fixture
 def gateway(serve, upstream):
     def start(*arguments, limit="1000/s burst 1000", **options):
-        return serve("--upstream", upstream.url, "--limit", limit, "--threads", 1, *arguments,
-                     **options)
+        return serve(
+            "--upstream", upstream.url, "--limit", limit, "--threads", 1, *arguments, **options
+        )
+
     return start
 
 
@@ -27,6 +29,7 @@ def sending(*pieces, close=False):
         for piece in pieces:
             handler.wfile.write(piece)
         handler.close_connection = close
+
     return respond
 
 
@@ -41,10 +44,19 @@ def test_requests_pass_as_spelled_over_one_pooled_connection(gateway, upstream):
 
 
 def test_hop_by_hop_headers_stop_here(gateway, upstream):
-    upstream.respond = sending(b"HTTP/1.1 200 OK\r\nConnection: X-Hop\r\nX-Hop: 1\r\nKeep-Alive: 5"
-                               b"\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Length: 0\r\n\r\n")
-    reply = gateway().get(headers={"Connection": "x-mine, host, content-length", "X-Mine": "1",
-                                   "TE": "trailers", "X-Kept": "1", "Content-Length": "0"})
+    upstream.respond = sending(
+        b"HTTP/1.1 200 OK\r\nConnection: X-Hop\r\nX-Hop: 1\r\nKeep-Alive: 5"
+        b"\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Length: 0\r\n\r\n"
+    )
+    reply = gateway().get(
+        headers={
+            "Connection": "x-mine, host, content-length",
+            "X-Mine": "1",
+            "TE": "trailers",
+            "X-Kept": "1",
+            "Content-Length": "0",
+        }
+    )
     assert reply.headers.get_all("Set-Cookie") == ["a", "b"]
     assert not {"X-Hop", "Keep-Alive"} & set(reply.headers)
     seen = set(upstream.seen[0][1])
@@ -52,27 +64,38 @@ def test_hop_by_hop_headers_stop_here(gateway, upstream):
 
 
 def test_forwarded_headers_are_believed_only_from_a_trusted_proxy(gateway, upstream):
-    sent = {"Host": "site", "X-Forwarded-For": "192.0.2.1", "X-Forwarded-Proto": "https",
-            "X_Forwarded_Host": "other", "Forwarded": "for=192.0.2.1"}
+    sent = {
+        "Host": "site",
+        "X-Forwarded-For": "192.0.2.1",
+        "X-Forwarded-Proto": "https",
+        "X_Forwarded_Host": "other",
+        "Forwarded": "for=192.0.2.1",
+    }
     gateway().get(headers=sent)
     gateway("--trusted-proxy", "127.0.0.0/8").get(headers=sent)
     wary, trusting = (headers for _, headers, _ in upstream.seen)
     assert {name: value for name, value in wary.items() if "orwarded" in name} == {
-        "X-Forwarded-For": "127.0.0.1", "X-Forwarded-Proto": "http", "X-Forwarded-Host": "site"}
+        "X-Forwarded-For": "127.0.0.1",
+        "X-Forwarded-Proto": "http",
+        "X-Forwarded-Host": "site",
+    }
     assert trusting.get_all("X-Forwarded-For") == ["192.0.2.1, 127.0.0.1"]
     assert trusting.get_all("X-Forwarded-Proto") == ["https"] and trusting["Host"] == "site"
 
 
-@pytest.mark.parametrize("framing", [
-    b"Content-Length: 5\r\nTransfer-Encoding: chunked",
-    b"Transfer-Encoding: chunked\r\nContent-Length: 5",
-    b"Transfer-Encoding: identity\r\nContent-Length: 5",
-    b"Transfer-Encoding: chunked, gzip",
-    b"Transfer-Encoding : chunked",
-    b"Content-Length: 5\r\nContent-Length: 6",
-    b"Content-Length: +5",
-    b"Content-Length: 18446744073709551621",
-])
+@pytest.mark.parametrize(
+    "framing",
+    [
+        b"Content-Length: 5\r\nTransfer-Encoding: chunked",
+        b"Transfer-Encoding: chunked\r\nContent-Length: 5",
+        b"Transfer-Encoding: identity\r\nContent-Length: 5",
+        b"Transfer-Encoding: chunked, gzip",
+        b"Transfer-Encoding : chunked",
+        b"Content-Length: 5\r\nContent-Length: 6",
+        b"Content-Length: +5",
+        b"Content-Length: 18446744073709551621",
+    ],
+)
 def test_an_ambiguous_length_is_never_forwarded(gateway, upstream, framing):
     assert statuses(talk(gateway(), PUT + framing + b"\r\n\r\n0\r\n\r\n" + GET)) == [400]
     assert upstream.seen == []
@@ -81,7 +104,7 @@ def test_an_ambiguous_length_is_never_forwarded(gateway, upstream, framing):
 @pytest.mark.parametrize("chunked", [False, True])
 def test_large_bodies_pass_whole_both_ways(gateway, chunked):
     body = os.urandom(5_000_000)
-    pieces = (body[start:start + 70001] for start in range(0, len(body), 70001))
+    pieces = (body[start : start + 70001] for start in range(0, len(body), 70001))
     reply = gateway().get(method="POST", body=pieces if chunked else body)
     assert hashlib.sha256(reply.body).digest() == hashlib.sha256(body).digest()
 
@@ -103,8 +126,9 @@ def test_each_piece_of_a_stream_arrives_at_once(gateway, upstream):
 
 
 def test_a_slow_reader_slows_the_upstream_and_memory_stays_flat(gateway, upstream):
-    upstream.respond = sending(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % 2**30,
-                               *[bytes(2**20)] * 1024)
+    upstream.respond = sending(
+        b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % 2**30, *[bytes(2**20)] * 1024
+    )
     server = gateway()
     before = server.status("VmHWM")
     with connect(server, LAST_GET) as link:
@@ -118,8 +142,9 @@ def test_a_body_that_ends_with_the_connection(gateway, upstream):
     upstream.respond = sending(b"HTTP/1.0 200 OK\r\n\r\nabc", close=True)
     assert server.get().body == b"abc"
     assert talk(server, b"GET / HTTP/1.0\r\n\r\n").endswith(b"\r\n\r\nabc")
-    upstream.respond = sending(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nabc",
-                               close=True)
+    upstream.respond = sending(
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nabc", close=True
+    )
     assert talk(server, GET).endswith(b"abc\r\n")
 
 
@@ -161,8 +186,9 @@ def test_a_dead_upstream_is_502_and_a_silent_one_504(serve, gateway, upstream):
 
 
 @pytest.mark.parametrize("method, status, sent", [("GET", 200, 3), ("POST", 502, 2)])
-def test_only_a_safe_request_is_repeated_on_a_connection_that_closes(gateway, upstream, method,
-                                                                     status, sent):
+def test_only_a_safe_request_is_repeated_on_a_connection_that_closes(
+    gateway, upstream, method, status, sent
+):
     def close_on_second(handler):
         handler.close_connection = len(upstream.seen) == 2
         if not handler.close_connection:
@@ -226,8 +252,15 @@ def test_an_https_upstream_is_verified_and_sees_no_proxy(serve, keep, certificat
     trust = f'upstream_ca = "{certificate[0]}"'
 
     def pacer(host, config):
-        return serve("--upstream", f"https://{host}:{vendor.server_port}", "--limit", "20/s",
-                     "--wait", "5s", config=config)
+        return serve(
+            "--upstream",
+            f"https://{host}:{vendor.server_port}",
+            "--limit",
+            "20/s",
+            "--wait",
+            "5s",
+            config=config,
+        )
 
     assert pacer("localhost", "").get().status == 502
     assert pacer("127.0.0.1", trust).get().status == 502
@@ -237,5 +270,6 @@ def test_an_https_upstream_is_verified_and_sees_no_proxy(serve, keep, certificat
     assert vendor.seen[0][1]["Host"] == f"localhost:{vendor.server_port}"
     assert not [name for name in vendor.seen[0][1] if "Forwarded" in name]
     pacer("localhost", trust + "\npreserve_host = true\nforwarded_headers = true").get(
-        headers={"Host": "mine"})
+        headers={"Host": "mine"}
+    )
     assert vendor.seen[-1][1]["Host"] == vendor.seen[-1][1]["X-Forwarded-Host"] == "mine"

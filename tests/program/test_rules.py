@@ -18,35 +18,72 @@ def status_of(server, target, method="GET", host="a"):
 
 
 def check(tmp_path, content):
-    (tmp_path / "site.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return subprocess.run([PROGRAM, "check", "site.toml"], cwd=tmp_path, capture_output=True,
-                          text=True)
+    (tmp_path / "site.toml").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    return subprocess.run(
+        [PROGRAM, "check", "site.toml"], cwd=tmp_path, capture_output=True, text=True
+    )
 
 
 def test_a_path_matches_however_it_is_spelled(serve):
-    server = serve(config='exempt_paths = ["/up"]\n' + rule("a", "0/s", 'path = "/api/login/"')
-                   + rule("b", "unlimited", 'path = "/api/login/open"'))
-    for target in ["/api/login", "//api///login", "/api/login?x=1", "/api/login/", "/API/Login",
-                   "/api/login/below", "/api/%6Cogin", "/api%2flogin", "/api/./login",
-                   "/x/../api/login", "/api/x/%2e%2e/login", "/api/login/../x", "/api;a/login;b",
-                   "/api\\login", "/api/login.json", "/api/login%20", "/api/login%00x",
-                   "/api/login#x", "http://a/api/login", "//a/api/login", "/up/../api/login",
-                   "/up/..;/api/login", "/%zz/../api/%6cogin", "/api/login/open/x"]:
+    server = serve(
+        config='exempt_paths = ["/up"]\n'
+        + rule("a", "0/s", 'path = "/api/login/"')
+        + rule("b", "unlimited", 'path = "/api/login/open"')
+    )
+    for target in [
+        "/api/login",
+        "//api///login",
+        "/api/login?x=1",
+        "/api/login/",
+        "/API/Login",
+        "/api/login/below",
+        "/api/%6Cogin",
+        "/api%2flogin",
+        "/api/./login",
+        "/x/../api/login",
+        "/api/x/%2e%2e/login",
+        "/api/login/../x",
+        "/api;a/login;b",
+        "/api\\login",
+        "/api/login.json",
+        "/api/login%20",
+        "/api/login%00x",
+        "/api/login#x",
+        "http://a/api/login",
+        "//a/api/login",
+        "/up/../api/login",
+        "/up/..;/api/login",
+        "/%zz/../api/%6cogin",
+        "/api/login/open/x",
+    ]:
         assert status_of(server, target) == 429, target
     for target in ["/", "/api", "/api/loginx", "/api/log", "/x/api/login", "/x?/api/login", "/%"]:
         assert status_of(server, target) == 200, target
 
 
 def test_methods_hosts_and_exemptions(serve):
-    server = serve("--trusted-proxy", "127.0.0.1", config='exempt_paths = ["/up"]\n' + rule(
-        "a", "0/s", 'methods = ["get"]\nhost = "*.Example.com"\nexempt = ["192.0.2.0/24"]'))
-    assert [status_of(server, "/", method, "a.example.com")
-            for method in ("GET", "HEAD", "get", "POST")] == [429, 429, 429, 200]
-    assert [status_of(server, "/", host=host)
-            for host in ("A.EXAMPLE.COM.:80", "example.com", "aexample.com")] == [429, 200, 200]
-    assert [status_of(server, target, host="a.example.com")
-            for target in ("/up", "/up/x?y", "/upx", "/up/%2e%2e/")] == [200, 200, 429, 429]
-    assert server.get(headers={"Host": "a.example.com", "X-Forwarded-For": "192.0.2.9"}).status == 200
+    server = serve(
+        "--trusted-proxy",
+        "127.0.0.1",
+        config='exempt_paths = ["/up"]\n'
+        + rule("a", "0/s", 'methods = ["get"]\nhost = "*.Example.com"\nexempt = ["192.0.2.0/24"]'),
+    )
+    assert [
+        status_of(server, "/", method, "a.example.com") for method in ("GET", "HEAD", "get", "POST")
+    ] == [429, 429, 429, 200]
+    assert [
+        status_of(server, "/", host=host)
+        for host in ("A.EXAMPLE.COM.:80", "example.com", "aexample.com")
+    ] == [429, 200, 200]
+    assert [
+        status_of(server, target, host="a.example.com")
+        for target in ("/up", "/up/x?y", "/upx", "/up/%2e%2e/")
+    ] == [200, 200, 429, 429]
+    assert (
+        server.get(headers={"Host": "a.example.com", "X-Forwarded-For": "192.0.2.9"}).status == 200
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -62,11 +99,14 @@ def test_all_matching_rules_apply_all_or_nothing(serve, order):
 
 
 def tiered(paid):
-    return rule("api", "1/h", 'by = "header:Key"') + f"""[[rule.tier]]
+    return (
+        rule("api", "1/h", 'by = "header:Key"')
+        + f"""[[rule.tier]]
         name = "paid"
         limit = "3/h sliding-log"
         keys = {paid}
         keys_sha256 = ["{hashlib.sha256(b"hashed").hexdigest().upper()}"]"""
+    )
 
 
 def admitted(server, key=""):
@@ -119,19 +159,29 @@ def test_a_reload_applies_to_those_waiting(serve, tmp_path):
 
 
 def test_flags_override_the_file(serve, upstream):
-    server = serve("--upstream", upstream.url, "--limit", "2/h burst 2",
-                   config='upstream = "http://127.0.0.1:1"\n' + rule("a", "9/h burst 9"))
+    server = serve(
+        "--upstream",
+        upstream.url,
+        "--limit",
+        "2/h burst 2",
+        config='upstream = "http://127.0.0.1:1"\n' + rule("a", "9/h burst 9"),
+    )
     assert admitted(server) == 2 and len(upstream.seen) == 2
 
 
 def test_metrics_pass_promtool_and_a_flood_is_logged_once(serve):
-    server = serve("--admin", "127.0.0.1:0", config="max_keys = 1\n"
-                   + rule("a", "1/h", 'by = "header:Key"'))
+    server = serve(
+        "--admin", "127.0.0.1:0", config="max_keys = 1\n" + rule("a", "1/h", 'by = "header:Key"')
+    )
     assert [admitted(server, key) for key in ("one", "two")] == [1, 1]
-    assert [server.metric(name + '{rule="a"}') for name in (
-        "admitted_total", "refused_total", "live_keys", "overflow_total")] == [2, 8, 1, 5]
+    assert [
+        server.metric(name + '{rule="a"}')
+        for name in ("admitted_total", "refused_total", "live_keys", "overflow_total")
+    ] == [2, 8, 1, 5]
     assert server.metric("request_duration_seconds_count") == 10
-    subprocess.run(["promtool", "check", "metrics"], input=server.admin("/metrics").body, check=True)
+    subprocess.run(
+        ["promtool", "check", "metrics"], input=server.admin("/metrics").body, check=True
+    )
     assert server.admin("/healthz").status == 200 and server.log().count("refused") == 1
 
 
@@ -139,32 +189,39 @@ def test_check_prints_each_rule_in_words_however_the_file_was_saved(tmp_path):
     example = (ROOT / "examples" / "dripgate.toml").read_text()
     clean = check(tmp_path, example)
     assert clean.returncode == 0
-    assert ('rule "login": POST to /login and below, for each client address, '
-            "5/min sliding-log: at most 5 in any 1 min") in clean.stdout
+    assert (
+        'rule "login": POST to /login and below, for each client address, '
+        "5/min sliding-log: at most 5 in any 1 min"
+    ) in clean.stdout
     assert check(tmp_path, "\ufeff" + example.replace("\n", " \r\n")).stdout == clean.stdout
     assert "save it as UTF-8" in check(tmp_path, example.encode("utf-16")).stderr
 
 
-@pytest.mark.parametrize("content, line, hint", [
-    ('lisen = "x"', 1, "did you mean listen?"),
-    ('threads = "2"', 1, "whole number"),
-    ("wait = 2", 1, "in quotes"),
-    ("[rule]", 1, "[[rule]]"),
-    ("[[rules]]", 1, "did you mean rule?"),
-    ("listen =", 1, "end-of-file"),
-    ('[[rule]]\nname = "a"', 1, "needs limit"),
-    (rule("a", "1,000/s"), 3, "write 1000"),
-    (rule("a", "1/s", "cost = 5"), 3, "burst 5"),
-    (rule("a", "1/s", 'method = "GET"'), 4, "did you mean methods?"),
-    (rule("a", "1/s", 'methods = ["PSOT"]'), 4, "did you mean POST?"),
-    (rule("a", "1/s", 'path = "/api/*"'), 4, "no pattern"),
-    (rule("a", "1/s", 'upstream = "x"'), 4, "above the first"),
-    (rule("a", "1/s") * 2, 6, "is taken"),
-    (tiered(["hashed"]), 9, "listed twice"),
-])
+@pytest.mark.parametrize(
+    "content, line, hint",
+    [
+        ('lisen = "x"', 1, "did you mean listen?"),
+        ('threads = "2"', 1, "whole number"),
+        ("wait = 2", 1, "in quotes"),
+        ("[rule]", 1, "[[rule]]"),
+        ("[[rules]]", 1, "did you mean rule?"),
+        ("listen =", 1, "end-of-file"),
+        ('[[rule]]\nname = "a"', 1, "needs limit"),
+        (rule("a", "1,000/s"), 3, "write 1000"),
+        (rule("a", "1/s", "cost = 5"), 3, "burst 5"),
+        (rule("a", "1/s", 'method = "GET"'), 4, "did you mean methods?"),
+        (rule("a", "1/s", 'methods = ["PSOT"]'), 4, "did you mean POST?"),
+        (rule("a", "1/s", 'path = "/api/*"'), 4, "no pattern"),
+        (rule("a", "1/s", 'upstream = "x"'), 4, "above the first"),
+        (rule("a", "1/s") * 2, 6, "is taken"),
+        (tiered(["hashed"]), 9, "listed twice"),
+    ],
+)
 def test_a_fault_names_the_file_the_line_and_the_fix(tmp_path, content, line, hint):
     result = check(tmp_path, content)
-    assert result.returncode == 2 and f"site.toml:{line}: " in result.stderr and hint in result.stderr
+    assert (
+        result.returncode == 2 and f"site.toml:{line}: " in result.stderr and hint in result.stderr
+    )
 
 
 def test_rules_that_one_request_can_match_cannot_spread(tmp_path):

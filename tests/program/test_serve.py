@@ -12,8 +12,9 @@ from upstream import GET, LAST_GET, connect, read_until, statuses, talk
 
 
 def run(*arguments):
-    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=30)
+    return subprocess.run(
+        [PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=30
+    )
 
 
 def test_it_says_hello_once_a_second(serve):
@@ -38,8 +39,9 @@ def test_threads_share_one_limit(serve):
 
 def test_head_and_http_1_0(serve):
     server = serve("--limit", "unlimited")
-    answers = talk(server, b"HEAD / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
-                           b"GET / HTTP/1.0\r\n\r\n")
+    answers = talk(
+        server, b"HEAD / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n" b"GET / HTTP/1.0\r\n\r\n"
+    )
     assert statuses(answers) == [200, 200] and answers.count(b"hello !") == 1
     assert answers.count(b"Content-Length: 7\r") == 2 and b"Connection: keep-alive" in answers
 
@@ -50,31 +52,37 @@ def test_a_body_is_never_read_as_a_request(serve, piece):
     post = b"POST / HTTP/1.1\r\nHost: a\r\n"
     sized = post + b"Content-Length: %d\r\n\r\n%s\r\n" % (len(GET), GET)
     chunked = post + b"Transfer-Encoding: chunked\r\n\r\n%x;a=b\r\n%s\r\n0\r\nA: b\r\n\r\n" % (
-        len(GET), GET)
+        len(GET),
+        GET,
+    )
     sending = (sized + chunked) * 2 + LAST_GET
     with connect(server) as link:
         for start in range(0, len(sending), piece):
-            link.sendall(sending[start:start + piece])
+            link.sendall(sending[start : start + piece])
             time.sleep(0.0005)
         assert statuses(read_until(link)) == [200, 200, 429, 429, 429]
 
 
-@pytest.mark.parametrize("request_, status", [
-    (b"nonsense\r\n\r\n", 400),
-    (b"\x16\x03\x01\x02\x00\x01", 400),
-    (b"GET / HTTP/1.1\nHost: a\n\n", 400),
-    (b"GET / HTTP/1.1\r\n\r\n", 400),
-    (b"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n", 400),
-    (b"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", 400),
-    (b"GET x HTTP/1.1\r\nHost: a\r\n\r\n", 400),
-    (b"GET / HTTP/1.1\r\nHost: a\r\nA: b\r\n c\r\n\r\n", 400),
-    (b"PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
-    (b"PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1;" + b"a" * 300000, 400),
-    (LAST_GET[:-2] + b"A: " + b"a" * (32768 - len(LAST_GET) - 5) + b"\r\n\r\n", 200),
-    (LAST_GET[:-2] + b"A: " + b"a" * (32768 - len(LAST_GET) - 4) + b"\r\n\r\n", 431),
-    (LAST_GET[:-2] + b"A: b\r\n" * 198 + b"\r\n", 200),
-    (LAST_GET[:-2] + b"A: b\r\n" * 199 + b"\r\n", 431),
-], ids=lambda value: repr(value)[:50])
+@pytest.mark.parametrize(
+    "request_, status",
+    [
+        (b"nonsense\r\n\r\n", 400),
+        (b"\x16\x03\x01\x02\x00\x01", 400),
+        (b"GET / HTTP/1.1\nHost: a\n\n", 400),
+        (b"GET / HTTP/1.1\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", 400),
+        (b"GET x HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nHost: a\r\nA: b\r\n c\r\n\r\n", 400),
+        (b"PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
+        (b"PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1;" + b"a" * 300000, 400),
+        (LAST_GET[:-2] + b"A: " + b"a" * (32768 - len(LAST_GET) - 5) + b"\r\n\r\n", 200),
+        (LAST_GET[:-2] + b"A: " + b"a" * (32768 - len(LAST_GET) - 4) + b"\r\n\r\n", 431),
+        (LAST_GET[:-2] + b"A: b\r\n" * 198 + b"\r\n", 200),
+        (LAST_GET[:-2] + b"A: b\r\n" * 199 + b"\r\n", 431),
+    ],
+    ids=lambda value: repr(value)[:50],
+)
 def test_malformed_or_oversized_requests_end_the_connection(serve, request_, status):
     assert statuses(talk(serve(), request_)) == [status]
 
@@ -141,20 +149,23 @@ def test_a_port_in_use_is_a_clear_error(serve):
     assert "already in use" in result.stderr and "--listen" in result.stderr
 
 
-@pytest.mark.parametrize("arguments, hint", [
-    (["--limit", "100"], "100/s"),
-    (["--limit", "1MB/s"], "not bytes"),
-    (["--by", "IPs"], "did you mean ip?"),
-    (["--listen", "127.0.0.1"], "127.0.0.1:8080"),
-    (["--threads", "0"], "--threads"),
-    (["--wait", "2"], "unit of time"),
-    (["--trusted-proxy", "10.0.0.0/40"], "10.0.0.0/8"),
-    (["--upstream", "http://127.0.0.1:1"], "needs a limit"),
-    (["--upstream", "127.0.0.1:1", "--limit", "1/s"], "http://"),
-    (["--upstream", "http://127.0.0.1:1/a", "--limit", "1/s"], "only a host"),
-    (["--store", "127.0.0.1:1"], "redis://"),
-    (["--nonsense"], "--nonsense"),
-])
+@pytest.mark.parametrize(
+    "arguments, hint",
+    [
+        (["--limit", "100"], "100/s"),
+        (["--limit", "1MB/s"], "not bytes"),
+        (["--by", "IPs"], "did you mean ip?"),
+        (["--listen", "127.0.0.1"], "127.0.0.1:8080"),
+        (["--threads", "0"], "--threads"),
+        (["--wait", "2"], "unit of time"),
+        (["--trusted-proxy", "10.0.0.0/40"], "10.0.0.0/8"),
+        (["--upstream", "http://127.0.0.1:1"], "needs a limit"),
+        (["--upstream", "127.0.0.1:1", "--limit", "1/s"], "http://"),
+        (["--upstream", "http://127.0.0.1:1/a", "--limit", "1/s"], "only a host"),
+        (["--store", "127.0.0.1:1"], "redis://"),
+        (["--nonsense"], "--nonsense"),
+    ],
+)
 def test_wrong_usage_is_exit_2_with_the_fix(arguments, hint):
     result = run("serve", *arguments)
     assert result.returncode == 2 and hint in result.stderr
@@ -174,8 +185,9 @@ def test_a_forged_address_does_not_escape(serve):
     forged = "192.0.2.1, 203.0.113.7", "192.0.2.2, 203.0.113.7", "203.0.113.8"
     trusting = serve("--by", "ip", "--limit", "1/min", "--trusted-proxy", "127.0.0.1")
     assert by_forwarded(trusting, *forged) == [200, 429, 200]
-    assert by_forwarded(trusting, "2001:db8::1", "2001:DB8:0:0::1", "2001:db8::2",
-                        "2001:db8:1::1") == [200, 429, 429, 200]
+    assert by_forwarded(
+        trusting, "2001:db8::1", "2001:DB8:0:0::1", "2001:db8::2", "2001:db8:1::1"
+    ) == [200, 429, 429, 200]
     wary = serve("--by", "ip", "--limit", "1/min")
     assert by_forwarded(wary, *forged) == [200, 429, 429]
     assert wary.log().count("ignoring X-Forwarded-For") == 1 and "ignoring" not in trusting.log()
@@ -183,8 +195,14 @@ def test_a_forged_address_does_not_escape(serve):
 
 def test_a_key_header(serve):
     server = serve("--by", "header:X-Api-Key", "--limit", "1/min")
-    sent = [{"x-api-key": "a"}, {"X-Api-Key": "a"}, {"X-Api-Key": "b"}, {}, {"X-Api-Key": ""},
-            {"X-Api-Key": "c", "X_Api_Key": "d"}]
+    sent = [
+        {"x-api-key": "a"},
+        {"X-Api-Key": "a"},
+        {"X-Api-Key": "b"},
+        {},
+        {"X-Api-Key": ""},
+        {"X-Api-Key": "c", "X_Api_Key": "d"},
+    ]
     assert [server.get(headers=each).status for each in sent] == [200, 429, 200, 200, 429, 400]
 
 

@@ -18,8 +18,22 @@ PATIENT = 'store_timeout = "5s"\n'
 @pytest.fixture
 def fleet(serve):
     def start(url, limit, *arguments, count=3, config=PATIENT):
-        return [serve("--store", url, "--limit", limit, "--by", "header:Key", "--threads", 1,
-                      *arguments, config=config) for _ in range(count)]
+        return [
+            serve(
+                "--store",
+                url,
+                "--limit",
+                limit,
+                "--by",
+                "header:Key",
+                "--threads",
+                1,
+                *arguments,
+                config=config,
+            )
+            for _ in range(count)
+        ]
+
     return start
 
 
@@ -64,9 +78,16 @@ def test_processes_admit_exactly_one_allowance(keep, fleet):
 def test_a_key_always_has_a_ttl_though_callers_are_killed(keep):
     redis = keep(Redis())
     command = f"yes | exec {PROGRAM} pipe 1/2s --sample --store {redis.url} --key k"
-    callers = [subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL,
-                                stderr=subprocess.DEVNULL, start_new_session=True)
-               for _ in range(5)]
+    callers = [
+        subprocess.Popen(
+            command,
+            shell=True,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        for _ in range(5)
+    ]
     try:
         key = eventually(lambda: redis.cli("KEYS", "*:pipe:*").strip())
     finally:
@@ -80,8 +101,9 @@ def test_a_key_always_has_a_ttl_though_callers_are_killed(keep):
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_an_outage_costs_at_most_one_extra_allowance(keep, fleet, fault):
     redis = keep(Redis())
-    servers = fleet(redis.url, "600/day burst 600", "--admin", "127.0.0.1:0",
-                    config='store_timeout = "500ms"')
+    servers = fleet(
+        redis.url, "600/day burst 600", "--admin", "127.0.0.1:0", config='store_timeout = "500ms"'
+    )
     time.sleep(1.5)  # until each has counted the others
     with load(servers) as counts:
         eventually(lambda: counts["k", 200] > 100)
@@ -99,8 +121,10 @@ def test_an_outage_costs_at_most_one_extra_allowance(keep, fleet, fault):
 
 def test_an_unreachable_store_is_a_warning_and_is_tried_again(keep, fleet):
     port = free_port()
-    servers = [fleet(f"redis://127.0.0.1:{port}", "1/h", "--on-store-error", mode, count=1)[0]
-               for mode in ("local", "deny", "allow")]
+    servers = [
+        fleet(f"redis://127.0.0.1:{port}", "1/h", "--on-store-error", mode, count=1)[0]
+        for mode in ("local", "deny", "allow")
+    ]
     assert [ask(server) for server in servers] == [503, 503, 200]
     assert "is down" in servers[0].log()
     keep(Redis(port=port))
@@ -116,29 +140,64 @@ def test_waiting_through_the_store(keep, fleet):
 
 
 def test_logins_databases_and_sockets(keep, fleet, serve, tmp_path):
-    redis = keep(Redis("--unixsocket", tmp_path / "s", config="requirepass se@cret\nuser own on "
-                       ">other ~dripgate:* +@scripting +@read +@write +time +ping +select"))
+    redis = keep(
+        Redis(
+            "--unixsocket",
+            tmp_path / "s",
+            config="requirepass se@cret\nuser own on "
+            ">other ~dripgate:* +@scripting +@read +@write +time +ping +select",
+        )
+    )
     address = f"127.0.0.1:{redis.port}"
     for url in f"redis://{address}", f"redis://:wrong@{address}", f"redis://own:other@{address}/99":
-        result = subprocess.run([PROGRAM, "serve", "--listen", "127.0.0.1:0", "--store", url],
-                                capture_output=True, text=True, timeout=30)
+        result = subprocess.run(
+            [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--store", url],
+            capture_output=True,
+            text=True,
+            timeout=30,
+        )
         assert result.returncode == 2 and "login" in result.stderr and "wrong" not in result.stderr
-    urls = [f"redis://:se%40cret@{address}/2", f"REDIS://own:other@{address}/2",
-            f"unix://own:other@{tmp_path}/s?db=2", f"redis://own:other@{address}"]
+    urls = [
+        f"redis://:se%40cret@{address}/2",
+        f"REDIS://own:other@{address}/2",
+        f"unix://own:other@{tmp_path}/s?db=2",
+        f"redis://own:other@{address}",
+    ]
     servers = [fleet(url, "1/h", count=1)[0] for url in urls]
     assert [ask(server) for server in servers] == [200, 429, 429, 200]
     assert "cret" not in servers[0].log()
-    assert serve("--store", f"redis://{address}",
-                 env={**os.environ, "DRIPGATE_STORE_PASSWORD": "se@cret"}).get().status == 200
+    assert (
+        serve(
+            "--store",
+            f"redis://{address}",
+            env={**os.environ, "DRIPGATE_STORE_PASSWORD": "se@cret"},
+        )
+        .get()
+        .status
+        == 200
+    )
 
 
 def test_tls_verifies_the_certificate_and_the_name(keep, fleet, certificate):
     port, (cert, key) = free_port(), certificate
-    keep(Redis("--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key,
-               "--tls-ca-cert-file", cert))
+    keep(
+        Redis(
+            "--tls-port",
+            port,
+            "--tls-cert-file",
+            cert,
+            "--tls-key-file",
+            key,
+            "--tls-ca-cert-file",
+            cert,
+        )
+    )
     own = f"cert={cert}&key={key}"
-    urls = [f"rediss://localhost:{port}?{own}", f"rediss://127.0.0.1:{port}?ca={cert}&{own}",
-            f"rediss://localhost:{port}?ca={cert}&{own}"]
+    urls = [
+        f"rediss://localhost:{port}?{own}",
+        f"rediss://127.0.0.1:{port}?ca={cert}&{own}",
+        f"rediss://localhost:{port}?ca={cert}&{own}",
+    ]
     assert [ask(fleet(url, "1/h", count=1)[0]) for url in urls] == [503, 503, 200]
 
 
@@ -147,8 +206,12 @@ def test_a_sentinel_failover_under_load(keep, fleet):
     replica = keep(Redis("--replicaof", "127.0.0.1", primary.port))
     eventually(lambda: "master_link_status:up" in replica.cli("INFO"))
     sentinel = keep(Redis("--sentinel", config=f"sentinel monitor main 127.0.0.1 {primary.port} 1"))
-    servers = fleet(f"redis://127.0.0.1:{free_port()}?addr=127.0.0.1:{sentinel.port}&sentinel=main",
-                    "50/day burst 50", "--on-store-error", "deny")
+    servers = fleet(
+        f"redis://127.0.0.1:{free_port()}?addr=127.0.0.1:{sentinel.port}&sentinel=main",
+        "50/day burst 50",
+        "--on-store-error",
+        "deny",
+    )
     with load(servers) as counts:
         eventually(lambda: counts["k", 429] and "token-bucket" in replica.cli("KEYS", "*"))
         eventually(lambda: "OK" in sentinel.cli("SENTINEL", "FAILOVER", "main"))
@@ -157,7 +220,9 @@ def test_a_sentinel_failover_under_load(keep, fleet):
         for server in servers:
             eventually(lambda: "role:master" in replica.cli("INFO"))
             size = int(replica.cli("DBSIZE"))
-            eventually(lambda: ask(server, str(next(keys))) and int(replica.cli("DBSIZE")) > size + 2)
+            eventually(
+                lambda: ask(server, str(next(keys))) and int(replica.cli("DBSIZE")) > size + 2
+            )
         primary.close()
         assert [ask(server, "new") for server in servers] == [200] * 3
     assert counts["k", 200] == 50
@@ -173,15 +238,24 @@ def test_a_demoted_primary_admits_nothing_and_a_promoted_one_resumes(keep, fleet
 
 
 def cluster_node():
-    return Redis("--cluster-enabled", "yes", "--cluster-port", free_port(),
-                 "--cluster-node-timeout", 3000, "--repl-diskless-sync-delay", 0)
+    return Redis(
+        "--cluster-enabled",
+        "yes",
+        "--cluster-port",
+        free_port(),
+        "--cluster-node-timeout",
+        3000,
+        "--repl-diskless-sync-delay",
+        0,
+    )
 
 
 @pytest.fixture
 def cluster(keep):
     nodes = [keep(cluster_node()) for _ in range(3)]
-    nodes[0].cli("--cluster", "create", *(f"127.0.0.1:{node.port}" for node in nodes),
-                 "--cluster-yes")
+    nodes[0].cli(
+        "--cluster", "create", *(f"127.0.0.1:{node.port}" for node in nodes), "--cluster-yes"
+    )
     eventually(lambda: all("cluster_state:ok" in node.cli("CLUSTER", "INFO") for node in nodes))
     return nodes
 
@@ -216,17 +290,27 @@ def test_a_slot_moves_under_load(cluster, fleet):
 def test_a_cluster_spreads_keys_joins_rules_and_fails_over(cluster, keep, serve):
     rules = PATIENT + "".join(
         f'[[rule]]\nname = "{name}"\npath = "{path}"\nby = "{by}"\nlimit = "{limit}"\n{more}\n'
-        for name, path, by, limit, more in [("wide", "/wide", "header:Key", "1/h", "spread = true"),
-                                            ("user", "/both", "header:Key", "1/h", ""),
-                                            ("all", "/both", "global", "3/h burst 3", "")])
+        for name, path, by, limit, more in [
+            ("wide", "/wide", "header:Key", "1/h", "spread = true"),
+            ("user", "/both", "header:Key", "1/h", ""),
+            ("all", "/both", "global", "3/h burst 3", ""),
+        ]
+    )
     server = serve("--store", cluster[0].url, "--on-store-error", "deny", config=rules)
     assert {server.get("/wide", headers={"Key": str(key)}).status for key in range(60)} == {200}
     assert all(node.cli("KEYS", "*wide*").strip() for node in cluster)
     assert [server.get("/both", headers={"Key": key}).status for key in "aab"] == [200, 429, 200]
 
     old, heir = holder_of(cluster, "*{rules}*"), keep(cluster_node())
-    old.cli("--cluster", "add-node", f"127.0.0.1:{heir.port}", f"127.0.0.1:{old.port}",
-            "--cluster-slave", "--cluster-master-id", node_id(old))
+    old.cli(
+        "--cluster",
+        "add-node",
+        f"127.0.0.1:{heir.port}",
+        f"127.0.0.1:{old.port}",
+        "--cluster-slave",
+        "--cluster-master-id",
+        node_id(old),
+    )
     eventually(lambda: "master_link_status:up" in heir.cli("INFO"))
     old.close()
     assert server.get("/both", headers={"Key": "c"}).status == 503

@@ -123,8 +123,12 @@ def test_a_viewer_that_retention_overtakes_is_told(broker, watch, view):
 
 def test_odd_records_are_shown_sensibly(broker, watch, view):
     broker.create("t")
-    broker.produce("t", [None, b"", b"\xff\x00", 'é"\n', "€" * 100_000], key=b"\x01",
-                   headers=[("a", b"1"), ("a", None)])
+    broker.produce(
+        "t",
+        [None, b"", b"\xff\x00", 'é"\n', "€" * 100_000],
+        key=b"\x01",
+        headers=[("a", b"1"), ("a", None)],
+    )
     for codec in "gzip", "snappy", "lz4":
         broker.produce("t", [codec * 100], codec=codec)
     null, empty, binary, text, large, *packed = view(watch(), limit="unlimited").records(8)
@@ -153,8 +157,10 @@ def test_it_only_looks_whatever_the_settings_say(broker, watch, view, tmp_path):
     fill(broker, 10)
     member = confluent_kafka.Consumer({"bootstrap.servers": broker.address, "group.id": "real"})
     member.commit(offsets=[confluent_kafka.TopicPartition("t", 0, 3)], asynchronous=False)
-    (tmp_path / "file").write_text("\ufeff# note\r\n group.id = real \r\nenable.auto.commit=true\r\n"
-                                   "auto.commit.interval.ms=10\r\nallow.auto.create.topics=true\r\n")
+    (tmp_path / "file").write_text(
+        "\ufeff# note\r\n group.id = real \r\nenable.auto.commit=true\r\n"
+        "auto.commit.interval.ms=10\r\nallow.auto.create.topics=true\r\n"
+    )
     server = watch("-F", tmp_path / "file", "-X", "debug=protocol", "--limit", "unlimited")
     assert len(view(server).records(10)) == 10
     missing = view(server, "absent", start="latest")
@@ -163,7 +169,9 @@ def test_it_only_looks_whatever_the_settings_say(broker, watch, view, tmp_path):
     assert [topic["name"] for topic in json.loads(server.get("/topics").body)] == ["t"]
     assert member.committed([confluent_kafka.TopicPartition("t", 0)])[0].offset == 3
     member.close()
-    sent = {line.split("Sent ")[1].split()[0] for line in server.log().splitlines() if "Sent " in line}
+    sent = {
+        line.split("Sent ")[1].split()[0] for line in server.log().splitlines() if "Sent " in line
+    }
     assert sent == {"ApiVersionRequest", "MetadataRequest", "ListOffsetsRequest", "FetchRequest"}
     broker.produce("absent", ["first"])
     assert missing.records(1)[0]["value"] == "first"
@@ -182,9 +190,16 @@ def test_a_lost_broker_is_told_and_the_view_goes_on_where_it_was(broker, watch, 
 
 
 def test_a_refused_login_is_told_without_the_secret(broker, watch, view):
-    server = watch("-X", "security.protocol=SASL_PLAINTEXT", "-X", "sasl.mechanism=PLAIN", "-X",
-                   'sasl.jaas.config=Module required username="a" password="hunter2";',
-                   "-X", "debug=all")
+    server = watch(
+        "-X",
+        "security.protocol=SASL_PLAINTEXT",
+        "-X",
+        "sasl.mechanism=PLAIN",
+        "-X",
+        'sasl.jaas.config=Module required username="a" password="hunter2";',
+        "-X",
+        "debug=all",
+    )
     message = view(server).frame("error")["message"]
     assert "refused the login" in message and server.get("/topics").status == 502
     assert "hunter2" not in message + server.log()
@@ -198,8 +213,10 @@ def test_another_site_cannot_read(broker, watch, view):
         assert server.get("/topics", headers={"Origin": origin}).status == 403
         with pytest.raises(websocket.WebSocketBadStatusException):
             view(server, origin=origin)
-    assert [server.get("/topics", headers={"Host": host}).status for host in (
-        "other.example", "127.0.0.1.example", "LOCALHOST:1", "[::1]:1")] == [403, 403, 200, 200]
+    assert [
+        server.get("/topics", headers={"Host": host}).status
+        for host in ("other.example", "127.0.0.1.example", "LOCALHOST:1", "[::1]:1")
+    ] == [403, 403, 200, 200]
 
 
 def test_beyond_loopback_it_needs_the_printed_token(watch, view):
@@ -213,18 +230,30 @@ def test_beyond_loopback_it_needs_the_printed_token(watch, view):
 
 def test_viewers_have_a_bound_and_a_bad_view_is_told_why(watch, view):
     server = watch()
-    for options, hint in [({"topic": "a b"}, "topic's name"), ({"limit": "0/s"}, "above zero"),
-                          ({"start": "x"}, "latest or earliest"), ({"offsets": "1,"}, "a number")]:
+    for options, hint in [
+        ({"topic": "a b"}, "topic's name"),
+        ({"limit": "0/s"}, "above zero"),
+        ({"start": "x"}, "latest or earliest"),
+        ({"offsets": "1,"}, "a number"),
+    ]:
         assert hint in view(server, **options).frame("error")["message"]
     assert all(view(server).frame("state") for _ in range(100))
     assert "already 100" in view(server).frame("error")["message"]
 
 
-@pytest.mark.parametrize("arguments, hint", [([], "--demo"), (["--demo", "-X", "a.b=c"], "a.b"),
-                                             (["--demo", "-X", "hunter2"], "NAME=VALUE"),
-                                             (["--demo", "-F", "/nonexistent"], "cannot read")])
+@pytest.mark.parametrize(
+    "arguments, hint",
+    [
+        ([], "--demo"),
+        (["--demo", "-X", "a.b=c"], "a.b"),
+        (["--demo", "-X", "hunter2"], "NAME=VALUE"),
+        (["--demo", "-F", "/nonexistent"], "cannot read"),
+    ],
+)
 def test_wrong_usage_is_exit_2(arguments, hint):
-    result = subprocess.run([PROGRAM, "watch", *arguments], capture_output=True, text=True, timeout=30)
+    result = subprocess.run(
+        [PROGRAM, "watch", *arguments], capture_output=True, text=True, timeout=30
+    )
     assert result.returncode == 2 and hint in result.stderr and "hunter2" not in result.stderr
 
 

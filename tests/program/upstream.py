@@ -35,8 +35,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def echo(self):
         body = self.read_body() or b"upstream"
-        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
-                         + (b"" if self.command == "HEAD" else body))
+        self.wfile.write(
+            b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
+            + (b"" if self.command == "HEAD" else body)
+        )
 
     def log_message(self, *_):
         pass
@@ -56,6 +58,9 @@ class Upstream(http.server.ThreadingHTTPServer):
         self.respond = Handler.echo
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, *_):
+        """The gateway resets a connection whose response it rejects."""
 
     def __exit__(self, *_):
         self.shutdown()

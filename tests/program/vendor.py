@@ -19,8 +19,11 @@ class Vendor:
         with self._lock:
             now, tokens = time.monotonic(), len(prompt) + self._random.randrange(100, 400)
             recent = [used for at, used in self.calls if at > now - self.window]
-            refused = (len(recent) >= REQUESTS or sum(recent) + tokens > TOKENS
-                       or (len(self.calls) == self.refuse_call and not self.refusals))
+            refused = (
+                len(recent) >= REQUESTS
+                or sum(recent) + tokens > TOKENS
+                or (len(self.calls) == self.refuse_call and not self.refusals)
+            )
             if refused:
                 self.refusals.append(now)
             else:

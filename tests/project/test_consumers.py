@@ -15,8 +15,18 @@ def run(*command):
 
 def build_and_run(folder, compiler, *options):
     shutil.copytree(ROOT / "tests" / "consumer", folder)
-    run("cmake", "-S", folder, "-B", folder / "out", "-G", "Ninja", *options,
-        f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    run(
+        "cmake",
+        "-S",
+        folder,
+        "-B",
+        folder / "out",
+        "-G",
+        "Ninja",
+        *options,
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    )
     run("cmake", "--build", folder / "out")
     programs = sorted((folder / "out").glob("use_*"))
     for program in programs:
@@ -42,5 +52,7 @@ def test_fetch_content_with_clang(tmp_path):
     run(*git, "add", ".")
     run(*git, "commit", "-q", "-m", "A copy")
     compiler = shutil.which("clang++-19") or "clang++"
-    assert build_and_run(tmp_path / "core", compiler, f"-DFROM_GIT=file://{origin}",
-                         NO_BOOST) == ["use_core", "use_http"]
+    assert build_and_run(tmp_path / "core", compiler, f"-DFROM_GIT=file://{origin}", NO_BOOST) == [
+        "use_core",
+        "use_http",
+    ]

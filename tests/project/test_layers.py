@@ -22,9 +22,12 @@ def layer_of(path):
 
 
 def includes_under(*folders):
-    found = [(file.relative_to(ROOT / folder).as_posix(), included)
-             for folder in folders for file in (ROOT / folder).rglob("*.?pp")
-             for included in re.findall(r'^#include [<"](.*)[>"]', file.read_text(), re.M)]
+    found = [
+        (file.relative_to(ROOT / folder).as_posix(), included)
+        for folder in folders
+        for file in (ROOT / folder).rglob("*.?pp")
+        for included in re.findall(r'^#include [<"](.*)[>"]', file.read_text(), re.M)
+    ]
     assert found
     return found
 
@@ -33,7 +36,10 @@ def test_the_library_includes_only_lower_layers():
     for file, included in includes_under("include/dripgate", "src"):
         own, allowed = layer_of(file)
         if included.startswith("dripgate/"):
-            assert layer_of(included.removeprefix("dripgate/"))[0] in allowed | {own}, (file, included)
+            assert layer_of(included.removeprefix("dripgate/"))[0] in allowed | {own}, (
+                file,
+                included,
+            )
         assert own in WITH_BOOST or not included.startswith("boost/"), (file, included)
         assert ".." not in included, (file, included)
 

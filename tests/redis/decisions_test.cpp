@@ -120,6 +120,19 @@ TEST_F(in_redis, unknown_state_is_an_error_for_its_key_alone) {
   }
 }
 
+TEST_F(in_redis, past_its_most_entries_a_log_merges_calls_and_still_counts_them) {
+  const std::string key = "dripgate:a:sliding-log:{ba7816bf8f01cfea414140de5dae2223}";
+  server.run({"EVAL",
+              "for i = 1, 2^20 - 1 do redis.call('RPUSH', KEYS[1], struct.pack('<BI7HI7I7', 1, i, "
+              "0, 1, i)) end",
+              "1", key});
+  redis::limiter limit{on_manual_clock, "a", sliding_log{max_count, 1h}};
+  clock.advance(1min);
+  for (int call = 0; call < 100; ++call, clock.advance(1us)) EXPECT_TRUE(limit.try_acquire("abc"));
+  EXPECT_EQ(server.run({"LLEN", key}), std::to_string((1 << 20) + 1));
+  EXPECT_EQ(limit.peek("abc").remaining(), max_count - (1 << 20) - 99);
+}
+
 TEST_F(in_redis, use_beyond_a_smaller_policy_stays_as_a_debt) {
   redis::limiter limit{on_manual_clock, "a", token_bucket{10, 1s, 10}};
   EXPECT_TRUE(limit.try_acquire("k", 10));

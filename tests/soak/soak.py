@@ -37,10 +37,26 @@ class Soak:
         port = free_port()
         stack.enter_context(nginx(port, f"server {{ listen 127.0.0.1:{port}; return 200 ok; }}"))
         self.redis = stack.enter_context(Redis())
-        self.gateways = [stack.enter_context(Dripgate(
-            "--upstream", f"http://127.0.0.1:{port}", "--store", self.redis.url, "--config", self.file,
-            "--threads", 2)) for _ in range(3)]
-        self.admitted: dict[str, list[tuple[float, float]]] = {"/bucket": [], "/log": [], "/wait": []}
+        self.gateways = [
+            stack.enter_context(
+                Dripgate(
+                    "--upstream",
+                    f"http://127.0.0.1:{port}",
+                    "--store",
+                    self.redis.url,
+                    "--config",
+                    self.file,
+                    "--threads",
+                    2,
+                )
+            )
+            for _ in range(3)
+        ]
+        self.admitted: dict[str, list[tuple[float, float]]] = {
+            "/bucket": [],
+            "/log": [],
+            "/wait": [],
+        }
         self.outages: list[tuple[float, float]] = []
         self.samples: list[tuple[int, int]] = []
         self.keys, self.fault_kinds = itertools.count(), itertools.cycle([True, False])
@@ -67,12 +83,18 @@ class Soak:
 
     def dawdle(self) -> None:
         with contextlib.ExitStack() as links:
-            for start in (b"", b"GET / HT", b"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\na") * 10:
+            for start in (
+                b"",
+                b"GET / HT",
+                b"PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\na",
+            ) * 10:
                 links.enter_context(self.connect(start))
             self.done.wait(3)
 
     def vanish(self) -> None:
-        with self.connect(b"GET %s HTTP/1.1\r\nHost: a\r\n\r\n" % random.choice([b"/", b"/wait"])) as link:
+        with self.connect(
+            b"GET %s HTTP/1.1\r\nHost: a\r\n\r\n" % random.choice([b"/", b"/wait"])
+        ) as link:
             link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     def reload(self) -> None:
@@ -90,8 +112,12 @@ class Soak:
         self.outages.append((start, time.monotonic() + 3))  # reconnecting takes up to 2 s more
 
     def sample(self) -> None:
-        self.samples.append((sum(each.status("VmRSS") for each in self.gateways),
-                             sum(each.descriptors() for each in self.gateways)))
+        self.samples.append(
+            (
+                sum(each.status("VmRSS") for each in self.gateways),
+                sum(each.descriptors() for each in self.gateways),
+            )
+        )
 
     def repeat(self, pause: float, action: Callable[..., None], *arguments: str) -> None:
         try:
@@ -102,9 +128,18 @@ class Soak:
 
     def run(self, seconds: float) -> None:
         chores = [(0.005, self.call, path) for path in self.admitted for _ in range(3)]
-        threads = [threading.Thread(target=self.repeat, args=chore) for chore in [
-            *chores, (0.05, self.flood_with_keys), (0.1, self.dawdle), (0.1, self.vanish),
-            (3, self.reload), (25, self.break_redis), (1, self.sample)]]
+        threads = [
+            threading.Thread(target=self.repeat, args=chore)
+            for chore in [
+                *chores,
+                (0.05, self.flood_with_keys),
+                (0.1, self.dawdle),
+                (0.1, self.vanish),
+                (3, self.reload),
+                (25, self.break_redis),
+                (1, self.sample),
+            ]
+        ]
         for thread in threads:
             thread.start()
         time.sleep(seconds)
@@ -116,13 +151,13 @@ class Soak:
         """Each outage may cost one extra allowance, and a restart, which forgets, one more."""
         calls = sorted(self.admitted[path])
         for first, (start, end) in enumerate(calls):
-            for count, (_, answered) in enumerate(calls[first:first + 400], 1):
+            for count, (_, answered) in enumerate(calls[first : first + 400], 1):
                 end = max(end, answered)
                 outages = sum(begun < end and start < over for begun, over in self.outages)
                 if count > promise(end - start) + outages * (2 * allowance + len(self.gateways)):
                     return self.faults.append(f"{path} admitted {count} in {end - start:.3f} s")
         span = calls[-1][1] - calls[0][0]
-        print(f"{path}: {len(calls)} admitted in {span:.0f} s, where the promise is {promise(span):.0f}")
+        print(f"{path}: {len(calls)} admitted in {span:.0f} s, of a promised {promise(span):.0f}")
         if len(calls) < promise(span) / 2:
             self.faults.append(f"{path} admitted under half of its limit")
 
@@ -132,12 +167,14 @@ class Soak:
         self.check_promise("/log", lambda span: LOG_COUNT * (span // LOG_SECONDS + 1), LOG_COUNT)
         third = len(self.samples) // 3
         for name, values in zip(("KiB of memory", "descriptors"), zip(*self.samples)):
-            middle, last = max(values[third:2 * third]), max(values[2 * third:])
+            middle, last = max(values[third : 2 * third]), max(values[2 * third :])
             print(f"{name}: at most {middle} in the middle third, and {last} in the last")
             if last > 1.2 * middle:
                 self.faults.append(f"{name} did not level off")
         print(f"{len(self.outages)} outages, {next(self.keys)} new keys")
-        return self.faults + [each.log()[-500:] for each in self.gateways if each.child.poll() is not None]
+        return self.faults + [
+            each.log()[-500:] for each in self.gateways if each.child.poll() is not None
+        ]
 
 
 if __name__ == "__main__":

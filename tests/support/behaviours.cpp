@@ -196,6 +196,16 @@ TEST_P(behaviours, settling_refunds_or_runs_a_debt) {
   }
 }
 
+TEST_P(behaviours, huge_debts_do_not_wrap_around) {
+  for (const char* kind : {"burst 100", "sliding-log", "fixed-window", "sliding-window"}) {
+    const subject limit = make(std::string{"1/366days "} + kind);
+    std::vector<receipt> open(5000);
+    for (receipt& each : open) each = limit.try_reserve(0);
+    for (receipt& each : open) each.settle(max_count);
+    EXPECT_GE(limit.try_acquire(1).retry_after(), max_period) << kind;
+  }
+}
+
 TEST_P(behaviours, a_refund_from_before_a_change_of_policy_frees_nothing) {
   const subject limit = make("10/h burst 10");
   receipt early = limit.try_reserve(10);

@@ -112,6 +112,15 @@ TEST_F(waiting, what_cannot_wait_fails_at_once) {
   EXPECT_THROW(pace.acquire({1, 2}), std::invalid_argument);
 }
 
+TEST_F(waiting, the_default_queue_holds_a_million) {
+  throttle pace = make("1/h");
+  pace.acquire();
+  for (int waiter = 0; waiter < 1'000'000; ++waiter) pace.async_acquire(1, [](auto /*error*/) {});
+  EXPECT_EQ(pace.waiting(), 1'000'000);
+  wait(pace, "one more");
+  EXPECT_EQ(failed["one more"], make_error_code(errc::queue_full));
+}
+
 TEST_F(waiting, a_new_policy_applies_to_those_waiting) {
   throttle pace = make("1/h burst 4");
   pace.acquire(4);
