@@ -16,7 +16,9 @@ test_packages=(
   python3-confluent-kafka redis-server nginx caddy prometheus chromium chromium-driver
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
-bench_packages=(wrk haproxy pv kcat golang-go golang-golang-x-time-dev libguava-java default-jdk-headless)
+bench_packages=(
+  wrk haproxy pv kcat golang-go golang-golang-x-time-dev libguava-java default-jdk-headless
+)
 
 # Installs those of its arguments that are missing.
 need() {

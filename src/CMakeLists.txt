@@ -41,7 +41,9 @@ if(redis IN_LIST dripgate_available)
     redis/client.cpp redis/connection.cpp redis/dispatcher.cpp redis/health.cpp redis/limiter.cpp
     redis/location.cpp redis/node.cpp redis/router.cpp redis/script.cpp redis/sha256.cpp
     redis/shared_limit.cpp)
-  dripgate_embed(dripgate_redis redis/decide.lua redis/roll_call.lua)
+  dripgate_embed(dripgate_redis redis/roll_call.lua
+    redis/script/batch.lua redis/script/prelude.lua redis/script/sliding_log.lua
+    redis/script/token_bucket.lua redis/script/windows.lua redis/script/wide.lua)
   target_link_libraries(dripgate_redis PUBLIC dripgate::throttle
                         PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)
 endif()

@@ -97,7 +97,7 @@ class keyed_limiter final : public local_gate {
   /// Forgets what `key` has used. An overflow state is shared, and so is left alone.
   void reset(const limiter_key auto& key) {
     const detail::fingerprint print = prefetched(key);
-    shard_of(print).with([print](auto& shard) { shard.reset(print); });
+    shard_of(print).with([&](auto& shard) { shard.reset(print, clock().now()); });
   }
 
   /// Converts every key, a shard at a time. Until it is done, both tables are in memory.

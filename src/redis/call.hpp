@@ -14,7 +14,7 @@ namespace dripgate::redis::detail {
 
 class shared_limit;
 
-/// As decide.lua numbers them.
+/// As the script numbers them.
 enum class verb : std::uint8_t { peek, acquire, settle, reset };
 
 template <class Value>

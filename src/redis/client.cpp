@@ -17,10 +17,11 @@ bool decides(const call& wanted) {
   return wanted.action == verb::peek || wanted.action == verb::acquire;
 }
 
-/// As opposed to a fault in the call or in its state, which no fallback should hide.
+/// As opposed to a fault in the call or in its state, or a flood of calls, for which no fallback
+/// may open the gates.
 bool is_outage(std::error_code error) {
   return error && error != errc::store_state_unreadable && error != errc::store_slots_differ &&
-         error != errc::closed;
+         error != errc::store_overloaded && error != errc::closed;
 }
 
 /// Answers the claims whose policy has no state, and says whether any other is left.
@@ -40,7 +41,7 @@ bool answer_stateless(call& wanted) {
 /// The background executor has one thread, so it needs no strand.
 asio::any_io_executor serial(const asio::any_io_executor& given) {
   return given ? asio::any_io_executor{asio::make_strand(given)}
-               : dripgate::detail::or_background({});
+               : dripgate::detail::background_executor(dripgate::detail::background::stores);
 }
 
 }  // namespace
@@ -100,7 +101,6 @@ void client::take_inbox() {
 
 void client::on_end(call& wanted, std::error_code error, std::string_view reason) {
   if (is_outage(error)) health_->report(error, reason);
-  if (!decides(wanted)) refusals_.forget(wanted);  // again, for a refusal that was on its way
   if (!error && decides(wanted)) {
     if (wanted.action == verb::acquire) refusals_.remember(wanted, clock_.now());
     for (std::size_t i = 0; options_.when_failing == on_error::local && i < wanted.claims.size();
@@ -131,6 +131,16 @@ void client::finish(call& wanted, std::error_code error) {
       error = {};
     }
   }
+  if (is_outage(error) && wanted.action == verb::settle &&
+      options_.when_failing == on_error::local) {
+    // The refund is lost with the call, but a debt still holds this process back.
+    const std::uint64_t owed = dripgate::detail::excess(wanted.actual, wanted.claims[0].cost);
+    claim debt = wanted.targets[0].limit->on_share(
+        wanted.claims[0], std::max<std::uint64_t>(health_->processes(), 1));
+    debt.cost = 0;
+    debt.charged_at = clock_.now();
+    debt.limit->settle(debt, owed);
+  }
   if (const auto handler = std::exchange(wanted.handler, {})) {
     handler(error, span_of(wanted.claims), span_of(wanted.answers));
   }
@@ -143,7 +153,10 @@ void client::decide_on_share(call& wanted) {
   }
   std::ignore = ask_all(span_of(local), span_of(wanted.answers),
                         wanted.action == verb::acquire ? intent::acquire : intent::peek);
+  const bool was_charged =
+      wanted.action == verb::acquire && joint_decision{span_of(wanted.answers)};
   for (std::size_t i = 0; i < local.size(); ++i) {
+    if (was_charged) wanted.targets[i].limit->spent_from_share(wanted.claims[i]);
     wanted.claims[i].charged_at = local[i].charged_at;
     wanted.claims[i].epoch = local[i].epoch | charged_on_share;
     // A cost too large for a share may fit again once the store is back.

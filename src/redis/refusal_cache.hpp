@@ -27,6 +27,7 @@ class refusal_cache {
           std::ranges::count(answered.targets, answered.targets[i].key, &target::key);
       if (answer || twins > 1) continue;
       const std::lock_guard hold{mutex_};
+      if (answered.started <= amended_at(answered, i)) continue;
       entries_.resize(size);
       // The store decided some time after the call began, so this is never past the wait's end.
       const instant until = answered.started + std::min(answer.retry_after(), longest_);
@@ -48,9 +49,10 @@ class refusal_cache {
     return refused;
   }
 
-  /// After a refund, the key may have room.
+  /// After a refund or a reset the key may have room, whatever an earlier call brings back.
   void forget(const call& settled) {
     const std::lock_guard hold{mutex_};
+    amended_at(settled, 0) = settled.started;
     if (!entries_.empty()) place_of(settled, 0) = {};
   }
 
@@ -82,9 +84,14 @@ class refusal_cache {
     return entries_[(wanted.claims[index].key.high + wanted.targets[index].limit->id()) % size];
   }
 
+  instant& amended_at(const call& wanted, std::size_t index) {
+    return amended_at_.at(wanted.claims[index].key.high % amended_at_.size());
+  }
+
   std::chrono::nanoseconds longest_;
   std::mutex mutex_;
   std::vector<entry> entries_;
+  std::vector<instant> amended_at_ = std::vector<instant>(1024, instant::min());
 };
 
 }  // namespace dripgate::redis::detail

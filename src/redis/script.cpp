@@ -25,7 +25,14 @@ using std::chrono::nanoseconds;
 static_assert(std::endian::native == std::endian::little, "the script's doubles are little-endian");
 
 constexpr std::string_view decide_source =
-#include "redis/decide.lua.inc"
+// clang-format off: the order matters
+#include "redis/script/prelude.lua.inc"
+#include "redis/script/wide.lua.inc"
+#include "redis/script/token_bucket.lua.inc"
+#include "redis/script/windows.lua.inc"
+#include "redis/script/sliding_log.lua.inc"
+#include "redis/script/batch.lua.inc"
+    // clang-format on
     ;
 constexpr std::string_view roll_call_source =
 #include "redis/roll_call.lua.inc"

@@ -1,4 +1,4 @@
-// Calls that travel together, as the arguments of decide.lua, and its reply as their answers.
+// Calls that travel together, as the arguments of the script, and its reply as their answers.
 // It does no I/O.
 #pragma once
 

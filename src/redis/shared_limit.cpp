@@ -64,6 +64,7 @@ shared_limit::shared_limit(const store_options& store, clock_ref clock, std::str
       policy_{rule} {
   if (store.when_failing == on_error::local) {
     share_.emplace(rule, keyed_options{.max_keys = options.max_keys}, clock);
+    spent_.emplace(rule, keyed_options{.max_keys = options.max_keys}, clock);
   }
 }
 
@@ -76,7 +77,7 @@ void shared_limit::set_policy(const any_policy& next) {
   const std::lock_guard hold{mutex_};
   if (std::exchange(policy_, next) == next) return;
   for (auto& epoch : epochs_) ++epoch;
-  if (share_) share_->set_policy(share_of_any(next, sharers_));
+  if (share_) resize_share();
 }
 
 std::uint32_t shared_limit::epoch_of(key_digest key) const {
@@ -84,8 +85,11 @@ std::uint32_t shared_limit::epoch_of(key_digest key) const {
 }
 
 void shared_limit::reset(key_digest key) {
-  ++epochs_.at(key.low % epochs_.size());
-  if (share_) share_->reset(key.low);
+  // A log needs no new epoch: the entry that a refund looks for is gone.
+  if (policy().name() != sliding_log::name) ++epochs_.at(key.low % epochs_.size());
+  if (!share_) return;
+  share_->reset(key.low);
+  spent_->reset(key.low);
 }
 
 std::string shared_limit::key_in_redis(key_digest key, const any_policy& rule,
@@ -104,16 +108,24 @@ std::string shared_limit::key_in_redis(key_digest key, const any_policy& rule,
 }
 
 keyed_limiter<>& shared_limit::share_among(std::uint64_t processes) {
-  keyed_limiter<>& share = share_.value();
-  if (std::exchange(sharers_, processes) != processes)
-    share.set_policy(share_of_any(policy_, processes));
-  return share;
+  if (std::exchange(sharers_, processes) != processes) resize_share();
+  return *share_;
+}
+
+void shared_limit::resize_share() {
+  share_->set_policy(share_of_any(policy_, sharers_));
+  spent_->set_policy(share_->policy());
+}
+
+void shared_limit::spent_from_share(const claim& admitted) {
+  std::ignore = spent_->try_acquire(admitted.key.low, admitted.cost);
 }
 
 void shared_limit::saw(key_digest key, const decision& answer, std::uint64_t processes) {
   const std::lock_guard hold{mutex_};
   keyed_limiter<>& share = share_among(processes);
-  const std::uint64_t room = part_of(answer.remaining(), processes);
+  const std::uint64_t room =
+      std::min(part_of(answer.remaining(), processes), spent_->peek(key.low, 0).remaining());
   share.reset(key.low);
   const std::uint64_t size = share.peek(key.low, 0).remaining();
   std::ignore = share.try_acquire(key.low, dripgate::detail::excess(size, room));

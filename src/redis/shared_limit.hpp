@@ -46,19 +46,25 @@ class shared_limit {
   /// The same claim on this process's share.
   claim on_share(const claim& wanted, std::uint64_t processes);
 
+  void spent_from_share(const claim& admitted);
+
  private:
   keyed_limiter<>& share_among(std::uint64_t processes);
+  void resize_share();
 
   std::uint64_t id_;
   std::string prefix_;
   std::string name_;
   std::string group_;
-  std::array<std::atomic<std::uint32_t>, 256> epochs_{};
+  std::array<std::atomic<std::uint32_t>, 1024> epochs_{};
 
   mutable std::mutex mutex_;
   any_policy policy_;
   std::uint64_t sharers_ = 1;
   std::optional<keyed_limiter<>> share_;
+  // What the share admitted. The store never hears of it, so without this a store that comes and
+  // goes would hand the same room out again each time.
+  std::optional<keyed_limiter<>> spent_;
 };
 
 }  // namespace dripgate::redis::detail

@@ -5,6 +5,8 @@
 #include <dripgate/detail/background.hpp>
 #include <dripgate/detail/scratch.hpp>
 
+#include "context_watch.hpp"
+
 namespace dripgate::detail {
 namespace {
 
@@ -45,10 +47,18 @@ void scheduler::update(const Change& change) {
   const instant now = clock_.now();
   change(now);
   advance(now);
-  std::vector asks = std::move(asks_to_send_);
   const std::vector failed = std::move(jobs_to_fail_);
+  // A gate may answer inside the ask. One call sends for all, or each waiter would add a frame.
+  if (!asks_to_send_.empty() && !std::exchange(is_sending_, true)) {
+    while (!asks_to_send_.empty()) {
+      std::vector asks = std::exchange(asks_to_send_, {});
+      hold.unlock();
+      for (remote_ask& each : asks) send(std::move(each));
+      hold.lock();
+    }
+    is_sending_ = false;
+  }
   hold.unlock();
-  for (remote_ask& each : asks) send(std::move(each));
   for (const auto& [work, error] : failed) {
     work->fail(std::make_exception_ptr(std::system_error{error}));
   }
@@ -62,7 +72,7 @@ scheduler::scheduler(const std::vector<limit_source>& limits, throttle_options o
     throw std::invalid_argument{
         "a throttle needs max_threads and max_waiters above 0, and a slack of 0 or more"};
   }
-  options_.executor = or_background(std::move(options_.executor));
+  if (!options_.executor) options_.executor = background_executor(background::throttles);
   for (const limit_source& each : limits) {
     if (const auto* const rule = std::get_if<any_policy>(&each.get())) {
       limits_.push_back(owned_.emplace_back(std::make_unique<limiter<>>(*rule, clock_)).get());
@@ -115,6 +125,10 @@ void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
     entrant.since = arrival_time(now);
     entrant.deadline = std::max(limit.deadline(now), now);
     queue_.push(entrant);
+    if (auto* const context = entrant.context();
+        context != nullptr && contexts_.insert(context).second) {
+      boost::asio::use_service<context_watch>(*context).add(weak_from_this());
+    }
   });
 }
 
@@ -165,7 +179,7 @@ void scheduler::ask(waiting_line& line, instant now) {
   }
   if (remote_gate_of(span_of(head.claims)) != nullptr) {
     busy_threads_ += head.needs_thread ? 1 : 0;
-    asks_to_send_.push_back({&line, line.turn, head.needs_thread, head.claims});
+    asks_to_send_.push_back({&line, line.turn, changes_, head.needs_thread, head.claims});
     return;
   }
   const instant at = std::max({line.due, head.since, now - options_.slack, paused_until_});
@@ -185,6 +199,9 @@ void scheduler::send(remote_ask asked) {
       if (error) {
         self->queue_.pass(line, now);
         return head.finish(error, {});
+      }
+      if (!joint_decision{answers} && asked.changes != self->changes_) {
+        return self->queue_.hold(line, lane_of(head.claims.front()), now);  // it may fit by now
       }
       head.claims.assign(charged.begin(), charged.end());
       self->apply_answer(line, joint_decision{answers}, now, now);
@@ -239,6 +256,15 @@ void scheduler::cancel(waiter& target) {
   });
 }
 
+void scheduler::cancel_all_on(boost::asio::execution_context& ending) {
+  update([&](instant now) {
+    contexts_.erase(&ending);
+    queue_.for_each([&](queue_entry& entry) {
+      if (static_cast<waiter&>(entry).context() == &ending) fail(entry, errc::cancelled, now);
+    });
+  });
+}
+
 std::optional<nanoseconds> scheduler::held_for(std::span<const claim> claims) {
   const std::lock_guard hold{mutex_};
   if (!timer_) throw std::system_error{errc::closed};
@@ -255,6 +281,7 @@ std::size_t scheduler::waiting() {
 
 void scheduler::wake(std::span<const claim> refunded) {
   update([&](instant now) {
+    ++changes_;
     for (const claim& each : refunded) queue_.wake(lane_of(each), now);
   });
 }
@@ -264,6 +291,7 @@ void scheduler::recheck() {
     queue_.for_each([&](queue_entry& entry) {
       if (never_fits(span_of(entry.claims))) fail(entry, errc::cost_never_fits, now);
     });
+    ++changes_;
     queue_.wake_all(now);
   });
 }

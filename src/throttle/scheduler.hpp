@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -31,6 +32,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
 
   void enqueue(waiter& entrant, const wait_limit& limit);
   void cancel(waiter& target);
+  void cancel_all_on(boost::asio::execution_context& ending);
 
   /// Under the lock, from `job::finish`.
   void start_or_fail(std::unique_ptr<job> work, std::error_code error);
@@ -48,6 +50,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   struct remote_ask {
     waiting_line* line;
     std::uint64_t turn;
+    std::uint64_t changes;
     bool holds_thread;
     claim_list claims;
   };
@@ -85,6 +88,9 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
     instant due;
   } thread_wanted_;  // by the last job that found none free
 
+  std::set<boost::asio::execution_context*> contexts_;  // that are watched
+  std::uint64_t changes_ = 0;  // refunds and new policies, which outdate a refusal on its way
+  bool is_sending_ = false;
   std::vector<remote_ask> asks_to_send_;
   std::vector<std::pair<std::unique_ptr<job>, std::error_code>> jobs_to_fail_;
 };

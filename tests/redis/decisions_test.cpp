@@ -231,6 +231,42 @@ TEST_F(in_redis, a_throttle_waits_on_it_in_order) {
   EXPECT_GE(default_clock::now() - start, 19 * 5ms - 1ms);
 }
 
+TEST_F(in_redis, a_refund_or_a_new_policy_wakes_waiters_even_while_one_asks) {
+  redis::limiter limit{store, "a", sliding_log{10, 1h}};
+  throttle pace{limit};
+  receipt estimate = pace.reserve(10);
+  auto first = pace.async_acquire(10, 20s, boost::asio::use_future);
+  estimate.settle(0);
+  first.get();
+  std::vector<std::future<void>> many(20'000);
+  for (auto& each : many) each = pace.async_acquire(1, 60s, boost::asio::use_future);
+  pace.set_policy(token_bucket::unlimited());
+  for (auto& each : many) each.get();
+  EXPECT_EQ(pace.waiting(), 0);
+}
+
+TEST_F(in_redis, a_throttles_callback_may_block_on_it) {
+  redis::limiter limit{store, "a", token_bucket{1, 1s}};
+  throttle pace{token_bucket{1, 1s}};
+  std::promise<decision> answer;
+  pace.async_acquire(1, [&](auto /*error*/) { answer.set_value(limit.try_acquire("k")); });
+  EXPECT_TRUE(answer.get_future().get());
+}
+
+TEST_F(in_redis, far_back_in_a_log_only_an_excess_is_settled) {
+  redis::limiter limit{on_manual_clock, "a", sliding_log{2000, 1h}};
+  std::array<receipt, 3> early;
+  for (receipt& each : early) {
+    each = limit.try_reserve("k", 10);
+    clock.advance(1ms);
+  }
+  for (int call = 0; call < 1000; ++call, clock.advance(1ms)) EXPECT_TRUE(limit.try_acquire("k"));
+  early[2].settle(9);
+  early[1].settle(0);
+  early[0].settle(15);
+  EXPECT_EQ(limit.peek("k").remaining(), 2000 - 1000 - 9 - 10 - 15);
+}
+
 TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {
   redis::limiter one{store, "a", token_bucket{1, 1s}};
   redis::limiter other{on_manual_clock, "a", token_bucket{1, 1s}};

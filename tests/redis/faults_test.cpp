@@ -69,9 +69,10 @@ TEST(redis_faults, a_call_whose_reply_is_lost_is_not_sent_again) {
   EXPECT_EQ(limit.try_acquire("k").remaining(), 8);
 }
 
-TEST(redis_faults, pending_calls_have_a_bound) {
+TEST(redis_faults, pending_calls_have_a_bound_that_opens_no_gate) {
   const redis_server server;
-  redis::store store{server.url(), {.timeout = 20s, .max_pending = 2}};
+  redis::store store{server.url(),
+                     {.when_failing = redis::on_error::allow, .timeout = 20s, .max_pending = 2}};
   redis::limiter limit{store, "a", token_bucket{1, 1s}};
   server.signal(SIGSTOP);
   auto first = limit.async_peek(1, 1, boost::asio::use_future);
@@ -106,6 +107,32 @@ TEST(redis_faults, in_an_outage_each_process_goes_on_with_its_share) {
     EXPECT_EQ(admitted_of(100, limit, "new"), 20);
     server.start();
   }
+}
+
+TEST(redis_faults, a_store_that_comes_and_goes_hands_out_its_share_once) {
+  const redis_server server;
+  redis::store store{server.url(), {.when_failing = redis::on_error::local, .timeout = 5s}};
+  redis::limiter limit{store, "a", sliding_log{100, 24h}};
+  EXPECT_FALSE(store.wait_until_tried());
+  int admitted = 0;
+  for (int outage = 0; outage < 5; ++outage) {
+    server.run({"CONFIG", "SET", "maxmemory", "0"});
+    admitted += admitted_of(1, limit, "k");
+    server.run({"CONFIG", "SET", "maxmemory", "1"});
+    admitted += admitted_of(200, limit, "k");
+  }
+  EXPECT_EQ(admitted, 5 + 100);
+}
+
+TEST(redis_faults, a_debt_settled_in_an_outage_holds_this_process_back) {
+  redis_server server;
+  redis::store store{server.url(), {.when_failing = redis::on_error::local, .timeout = 5s}};
+  redis::limiter limit{store, "a", token_bucket{1, 1h, 10}};
+  EXPECT_FALSE(store.wait_until_tried());
+  receipt estimate = limit.try_reserve("k", 1);
+  server.stop();
+  estimate.settle(7);
+  EXPECT_EQ(admitted_of(10, limit, "k"), 3);
 }
 
 TEST(redis_faults, before_the_first_answer_only_allow_admits) {

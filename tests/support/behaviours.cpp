@@ -197,7 +197,7 @@ TEST_P(behaviours, settling_refunds_or_runs_a_debt) {
 }
 
 TEST_P(behaviours, huge_debts_do_not_wrap_around) {
-  for (const char* kind : {"burst 100", "sliding-log", "fixed-window", "sliding-window"}) {
+  for (const char* kind : {"burst 1", "sliding-log", "fixed-window", "sliding-window"}) {
     const subject limit = make(std::string{"1/366days "} + kind);
     std::vector<receipt> open(5000);
     for (receipt& each : open) each = limit.try_reserve(0);

@@ -152,6 +152,18 @@ TEST(throttle, threads_on_the_real_clock_keep_the_promise_with_no_set_up) {
   EXPECT_GE(default_clock::now() - start, 1999 * 50us - 1ms);
 }
 
+TEST(throttle, may_outlive_the_context_of_a_waiter) {
+  throttle pace{token_bucket{1, 1h}};
+  pace.acquire();
+  for (int round = 0; round < 2; ++round) {
+    asio::io_context io;
+    asio::co_spawn(io, pace.wrap([] { ADD_FAILURE(); })(), [](const std::exception_ptr&) {});
+    io.poll();
+    EXPECT_EQ(pace.waiting(), 1);
+  }
+  EXPECT_EQ(pace.waiting(), 0);
+}
+
 TEST(throttle, an_executor_runs_out_of_work_when_no_one_waits) {
   asio::io_context io;
   throttle pace{token_bucket{1, 1h}, {.executor = io.get_executor()}};

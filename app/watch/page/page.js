@@ -7,7 +7,19 @@ import { Stream } from "./stream.js";
 const KEPT_ROWS = 500;
 const MOST_ROWS = 1000; // for a reader who has scrolled back; then the stream is held
 const MOST_LISTED_TOPICS = 300;
-const RATES = ["6/min", "30/min", "1/s", "2/s", "5/s", "10/s", "20/s", "50/s", "100/s", "1000/s", "unlimited"];
+const RATES = [
+  "6/min",
+  "30/min",
+  "1/s",
+  "2/s",
+  "5/s",
+  "10/s",
+  "20/s",
+  "50/s",
+  "100/s",
+  "1000/s",
+  "unlimited",
+];
 const SECONDS = { s: 1, min: 60, h: 3600, day: 86400 };
 
 const byId = (/** @type {string} */ id) => document.getElementById(id);
@@ -56,12 +68,17 @@ const isReading = () => !isAtEnd() || records.querySelector(".record[open]");
 
 function draw() {
   const follows = !isReading();
-  const batch = undrawn.splice(0, follows ? Infinity : Math.max(0, MOST_ROWS - records.children.length));
+  const batch = undrawn.splice(
+    0,
+    follows ? Infinity : Math.max(0, MOST_ROWS - records.children.length),
+  );
   if (notDrawn && batch.length) {
     records.append(skipRow({ count: notDrawn, reason: "page" }));
     notDrawn = 0;
   }
-  records.append(...batch.map(frame => frame.type === "message" ? recordRow(frame) : skipRow(frame)));
+  records.append(
+    ...batch.map(frame => (frame.type === "message" ? recordRow(frame) : skipRow(frame))),
+  );
   if (follows) {
     while (records.children.length > KEPT_ROWS) records.firstChild.remove();
     records.scrollTop = records.scrollHeight;
@@ -93,10 +110,15 @@ function follow() {
 /** @param {object} frame */
 function onFrame(frame) {
   switch (frame.type) {
-    case "message": case "skipped": return queueRow(frame);
-    case "lag": return chart.add(frame);
-    case "error": return showFault(frame.message, frame.about);
-    case "recovered": return showFault("");
+    case "message":
+    case "skipped":
+      return queueRow(frame);
+    case "lag":
+      return chart.add(frame);
+    case "error":
+      return showFault(frame.message, frame.about);
+    case "recovered":
+      return showFault("");
     case "lost":
       isConnected = false;
       showFault("The connection to dripgate is lost. Trying again…");
@@ -121,7 +143,9 @@ function openView() {
   byId("controls").hidden = !topic;
   byId("topic").textContent = topic;
   byId("hint").hidden = false;
-  byId("hint").textContent = topic ? "Waiting for records…" : "Pick a topic to read it as it arrives.";
+  byId("hint").textContent = topic
+    ? "Waiting for records…"
+    : "Pick a topic to read it as it arrives.";
   byId("follow").hidden = true;
   document.title = topic ? `${topic} · dripgate` : "dripgate";
   if (topic) stream = new Stream(() => view, onFrame);
@@ -135,7 +159,10 @@ function stepRate(direction) {
     return count ? count / ((periods || 1) * (SECONDS[unit] ?? 0.001)) : Infinity;
   };
   const now = perSecond(view.get("limit") ?? "5/s");
-  const next = direction > 0 ? RATES.find(rate => perSecond(rate) > now) : RATES.findLast(rate => perSecond(rate) < now);
+  const next =
+    direction > 0
+      ? RATES.find(rate => perSecond(rate) > now)
+      : RATES.findLast(rate => perSecond(rate) < now);
   if (next) stream.send({ type: "limit", limit: next });
 }
 
@@ -177,14 +204,17 @@ function showTopics() {
     };
     return element("li", "", link);
   });
-  if (matching.length > items.length) items.push(element("li", "notice", `${matching.length - items.length} more; search for them`));
+  if (matching.length > items.length)
+    items.push(element("li", "notice", `${matching.length - items.length} more; search for them`));
   if (!matching.length) items.push(element("li", "notice", "No topics"));
   byId("topics").replaceChildren(...items);
 }
 
 async function loadTopics() {
   try {
-    const response = await fetch(`topics?${new URLSearchParams({ token: view.get("token") ?? "" })}`);
+    const response = await fetch(
+      `topics?${new URLSearchParams({ token: view.get("token") ?? "" })}`,
+    );
     const answer = await response.json();
     if (!response.ok) throw new Error(answer.message);
     if (byId("fault").dataset.about === "topics") showFault("");
@@ -234,8 +264,16 @@ records.onscroll = draw;
 records.addEventListener("toggle", draw, true);
 
 onkeydown = event => {
-  if (event.target.matches("#search, #limit") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const control = { "/": "search", p: "pause", n: "jump", "+": "faster", "=": "faster", "-": "slower" }[event.key];
+  if (event.target.matches("#search, #limit") || event.ctrlKey || event.metaKey || event.altKey)
+    return;
+  const control = {
+    "/": "search",
+    p: "pause",
+    n: "jump",
+    "+": "faster",
+    "=": "faster",
+    "-": "slower",
+  }[event.key];
   if (!control || (control !== "search" && !view.has("topic"))) return;
   event.preventDefault();
   if (control === "search") byId(control).focus();

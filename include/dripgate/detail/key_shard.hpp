@@ -101,11 +101,12 @@ class key_shard {
     return state_of_newcomer(key, now, need);
   }
 
-  void reset(fingerprint key) {
-    if (state* const own = table_.find(key)) {
-      *own = budgeted({});
-      ++overflow_of(key).epoch;
-    }
+  void reset(fingerprint key, instant now) {
+    state* const own = table_.find(key);
+    if (own == nullptr || rule_.rested(*own, now)) return;
+    *own = budgeted({});
+    // A log needs no new epoch: the entry that a refund looks for is gone.
+    if (!keeps_log) ++overflow_of(key).epoch;
   }
 
   void sweep(instant now) {

@@ -32,7 +32,8 @@ class shared_limit;
 /// Has the verbs of `keyed_limiter`, and each can fail with an `errc::store_` error. Like Asio's
 /// calls, a blocking one throws std::system_error unless it is given an error code to set; it must
 /// not be made on the only thread that runs the store's executor. An asynchronous one completes on
-/// the caller's executor, and cannot be cancelled, since the store's timeout bounds it.
+/// the caller's executor, which must last until then; it cannot be cancelled, since the store's
+/// timeout bounds it.
 class limiter final : public remote_gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.

@@ -40,7 +40,7 @@ struct store_options {
   std::chrono::nanoseconds refusal_memory = std::chrono::milliseconds{100};
 
   /// Runs the I/O, and has work until the store is closed. It must outlive the store and its
-  /// limiters. By default, the background thread that throttles use too.
+  /// limiters. By default, one background thread that all stores share.
   boost::asio::any_io_executor executor{};
 
   /// Hears once when the store fails, with the reason, and once, with no error, when it is back.

@@ -74,6 +74,13 @@ class async_waiter final : public waiter {
     });
   }
 
+  boost::asio::execution_context* context() const override {
+    if constexpr (boost::asio::can_query_v<decltype(work_), boost::asio::execution::context_t>) {
+      return &boost::asio::query(work_, boost::asio::execution::context);
+    }
+    return nullptr;
+  }
+
  private:
   template <class Arguments>
   static void complete(std::unique_ptr<async_waiter> self, Arguments arguments) {

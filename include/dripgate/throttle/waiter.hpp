@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <system_error>
 
+#include <boost/asio/execution_context.hpp>
 #include <boost/intrusive/list_hook.hpp>
 
 #include <dripgate/all_or_nothing.hpp>
@@ -55,6 +56,9 @@ class waiter : public queue_entry {
   /// Called once, under the throttle's lock, so it only hands the outcome over and runs none of
   /// the user's code. The throttle does not touch the waiter afterwards.
   virtual void finish(std::error_code error, const joint_decision& answer) = 0;
+
+  /// What must still exist when it is finished, if anything.
+  virtual boost::asio::execution_context* context() const { return nullptr; }
 
  private:
   friend class scheduler;

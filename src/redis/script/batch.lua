@@ -1,0 +1,80 @@
+-- Reads the rules and the states, runs each operation, and writes what changed.
+
+local operations, packed_rules, kinds = ARGV[1], ARGV[2], ARGV[3]
+local policies = { token_bucket, false, window, window } -- in the order of any_policy::kinds
+
+local rules, next_rule = {}, 1
+while next_rule <= #packed_rules do
+  local kind, count, period, period_ns, cost, price, price_ticks, spare, spare_ticks, actual, at,
+    at_ns, at_index, after = unpack_bytes('<ddddddddddddd', packed_rules, next_rule)
+  if kind == SLIDING_LOG and not policies[kind] then policies[kind] = make_sliding_log() end
+  local rule = {
+    kind = kind, apply = policies[kind], count = count, period = period, period_ns = period_ns,
+    cost = cost, length = period + period_ns / 1000, index = false, ticks_per_us = count * 1000,
+    price = price, price_ticks = price_ticks, latest = 0, latest_ticks = 0,
+  }
+  if rule.apply == token_bucket then -- a call fits if the bucket is full by `latest`
+    rule.latest, rule.latest_ticks = carried(now + spare, now_ns * count + spare_ticks, rule)
+  end
+  if actual >= 0 then -- for a settlement
+    rule.actual, rule.at, rule.at_ns, rule.at_index = actual, at, at_ns, at_index
+  end
+  rules[#rules + 1], next_rule = rule, after
+end
+
+if #KEYS == 1 then
+  local stored = byte(kinds) ~= SLIDING_LOG and redis.pcall('GET', KEYS[1])
+  states[1] = type(stored) == 'table' and UNREADABLE or stored
+elseif #KEYS > 1 then
+  -- MGET gives nil for a key of another type, too.
+  states = call('MGET', unpack(KEYS))
+  local absent, count = {}, 0
+  for key = 1, #KEYS do
+    if not states[key] and byte(kinds, key) ~= SLIDING_LOG then
+      count = count + 1
+      absent[count] = KEYS[key]
+    end
+  end
+  if count > 0 and call('EXISTS', unpack(absent)) > 0 then
+    for key = 1, #KEYS do
+      if not states[key] and call('EXISTS', KEYS[key]) > 0 then states[key] = UNREADABLE end
+    end
+  end
+end
+
+local reply, parts, position = { pack('<I7H', now, now_ns) }, 1, 1
+while position <= #operations do
+  local verb, times, claims, key, rule = byte(operations, position, position + 4)
+  if verb > SETTLE then -- reset
+    call('DEL', KEYS[key])
+    states[key], expiries[key] = false, nil
+  elseif claims == 1 then
+    rule = rules[rule]
+    local _, part = rule.apply(rule, key, verb, times)
+    parts = parts + 1
+    reply[parts] = part or UNREADABLE
+  else -- all or nothing: check each, then charge each
+    local all_fit = verb == ACQUIRE
+    for at = position + 3, position + 1 + 2 * claims, 2 do
+      key, rule = byte(operations, at, at + 1)
+      local fitting, part = rules[rule].apply(rules[rule], key, PEEK, 1)
+      parts, all_fit = parts + 1, all_fit and fitting == 1
+      reply[parts] = part or UNREADABLE
+    end
+    for at = position + 3, all_fit and position + 1 + 2 * claims or 0, 2 do
+      key, rule = byte(operations, at, at + 1)
+      rules[rule].apply(rules[rule], key, ACQUIRE, 1)
+    end
+  end
+  position = position + 3 + 2 * claims
+end
+
+local last_time, last_expiry
+for key = 1, #KEYS do
+  local rested_at = expiries[key]
+  if rested_at then
+    if rested_at ~= last_time then last_time, last_expiry = rested_at, expiry(rested_at) end
+    call('SET', KEYS[key], states[key], 'PXAT', last_expiry)
+  end
+end
+return table.concat(reply)

@@ -1,0 +1,76 @@
+-- The token bucket. It is full at `full` microseconds plus `ticks` of 1/count nanoseconds.
+
+local function carried(full, ticks, rule)
+  local carry = floor(ticks / rule.ticks_per_us)
+  return full + carry, ticks - carry * rule.ticks_per_us
+end
+
+-- The units in use at the last write, coming back at this rule's rate from then on.
+local function at_new_rate(rule, period, period_ns, count, full, ticks, written)
+  local multiply_add, divide, divide_up = wide_arithmetic()
+  local backlog = multiply_add(max(full - written, 0), count * 1000, ticks)
+  local old_period = multiply_add(period, 1000, period_ns)
+  local scaled = multiply_add(backlog, multiply_add(rule.period, 1000, rule.period_ns), 0)
+  local whole, rest = divide(scaled, multiply_add(old_period, rule.ticks_per_us, 0))
+  return carried(min(written + whole, LATEST), divide_up(rest, old_period), rule)
+end
+
+local function settled_bucket(rule, full, ticks)
+  if rule.actual > rule.cost then
+    return carried(min(full + rule.price, LATEST), ticks + rule.price_ticks, rule)
+  end
+  local since, since_ticks = carried(now - rule.at, (now_ns - rule.at_ns) * rule.count, rule)
+  if since < 0 then since, since_ticks = 0, 0 end
+  local refund, refund_ticks = carried(rule.price - since, rule.price_ticks - since_ticks, rule)
+  if refund < 0 then return full, ticks end
+  full, ticks = carried(full - refund, ticks - refund_ticks, rule)
+  if full < 0 then return 0, 0 end
+  return full, ticks
+end
+
+local function token_bucket(rule, key, verb, times)
+  local stored, now_ticks = states[key], now_ns * rule.count
+  local full, ticks, written, changed = 0, 0, now, false
+  if stored then
+    if #stored ~= 35 then return end
+    local version, period, period_ns, count
+    version, period, period_ns, count, full, ticks, written = unpack_bytes(BUCKET, stored)
+    if version ~= VERSION or max(full, written) > LATEST + 2 or ticks >= count * 1000 then
+      return
+    end
+    if count ~= rule.count or period ~= rule.period or period_ns ~= rule.period_ns then
+      if period == 0 then return end
+      full, ticks = at_new_rate(rule, period, period_ns, count, full, ticks, written)
+      changed = true
+    end
+    if written < now then written = now end
+  end
+  if full < now or (full == now and ticks < now_ticks) then full, ticks = now, now_ticks end
+
+  local seen, seen_ticks, fitting = full, ticks, 0
+  if verb == SETTLE then
+    full, ticks = settled_bucket(rule, full, ticks)
+    changed = true
+  elseif rule.cost == 0 then
+    fitting = times
+  else
+    local latest, latest_ticks, per_us = rule.latest, rule.latest_ticks, rule.ticks_per_us
+    if times > 1 and per_us < 2 ^ 44 then -- mostly all of them fit, and these products are exact
+      local last, last_ticks =
+        carried(full + (times - 1) * rule.price, ticks + (times - 1) * rule.price_ticks, rule)
+      if last < latest then full, ticks, fitting = last, last_ticks, times - 1 end
+    end
+    while fitting < times and (full < latest or (full == latest and ticks <= latest_ticks)) do
+      fitting = fitting + 1
+      if verb == PEEK then break end
+      full, ticks, changed = full + rule.price, ticks + rule.price_ticks, true
+      if ticks >= per_us then full, ticks = full + 1, ticks - per_us end
+    end
+  end
+  if changed then
+    states[key] =
+      pack(BUCKET, VERSION, rule.period, rule.period_ns, rule.count, full, ticks, written)
+    expiries[key] = full + 1
+  end
+  return fitting, pack('<BI7I7', fitting, seen, seen_ticks)
+end
