@@ -11,6 +11,7 @@
 #include "config/config_file.hpp"
 #include "pipe/pipe.hpp"
 #include "serve/serve.hpp"
+#include "usage_error.hpp"
 #include "watch/watch.hpp"
 
 namespace dripgate::app {
@@ -138,6 +139,14 @@ For a verb's options, run dripgate VERB --help.)");
   add_check(program, to_check);
   try {
     program.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    // Only a flag is named, since its value may hold a password.
+    const std::vector<std::string> extras = program.remaining(true);
+    const auto flag =
+        std::ranges::find_if(extras, [](const auto& word) { return word.starts_with('-'); });
+    reject("{} is not expected; quote a policy that has spaces, or see --help",
+           flag == extras.end() ? "a word"
+                                : flag->substr(0, flag->starts_with("--") ? flag->find('=') : 2));
   } catch (const CLI::ParseError& fault) {
     return program.exit(fault) == 0 ? 0 : wrong_usage;
   }

@@ -1,5 +1,6 @@
 #include "pipe/pipe.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -156,6 +157,9 @@ class copier {
 }  // namespace
 
 void pipe(const pipe_flags& flags) {
+  if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0) {
+    reject("pipe needs an open standard input and output");
+  }
   const any_policy typed = parse_policy(flags.policy);
   if (flags.sample && typed.counts_bytes())
     reject("--sample drops lines: give a rate in lines, such as 10/s");

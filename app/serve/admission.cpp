@@ -48,23 +48,24 @@ bool admission::decide_now(const site& rules, const request& asked) {
 
 task<bool> admission::decide_later(channel& client) {
   const bool is_behind = !asked_ && is_behind_a_queue();
+  bool hung_up = false;
   error_code error;
   if (!asked_) error = co_await ask(is_behind ? intent::peek : intent::acquire);
   if (is_behind) hold_back(1ns);
 
   if (const nanoseconds longest = error ? 0s : allowed_wait(); longest > 0s) {
     error = co_await wait_turn(client, longest);
-    if (error == asio::error::operation_aborted) co_return false;
+    hung_up = error == asio::error::operation_aborted;
     if (!error) {
       co_await ask(intent::peek, true);
-    } else if (error == errc::timed_out || error == errc::queue_full ||
+    } else if (hung_up || error == errc::timed_out || error == errc::queue_full ||
                error == errc::cost_never_fits) {
       error = co_await ask(intent::peek);
       hold_back(1s);
     }
   }
   conclude(error);
-  co_return true;
+  co_return !hung_up;
 }
 
 void admission::refuse(unsigned status, std::string_view reason) {
@@ -118,7 +119,9 @@ void admission::warn_once_of_forwarding(const site& rules, const request& asked)
 }
 
 bool admission::is_behind_a_queue() {
-  return may_wait_ && worker_->shared.waits.held_for(std::span<const claim>{charges_.claims()});
+  // A drain closes the queue.
+  return may_wait_ && !worker_->shared.draining &&
+         worker_->shared.waits.held_for(std::span<const claim>{charges_.claims()});
 }
 
 /// Zero unless the request is refused, and every rule that refuses it would wait long enough.

@@ -19,7 +19,7 @@ class admission {
   /// follow, while `rules` lives.
   bool decide_now(const site& rules, const request& asked);
 
-  /// False if the client hung up while it waited.
+  /// False if the client hung up while it waited; it is then refused, in case it still reads.
   task<bool> decide_later(channel& client);
 
   /// Refuses without asking any limit.

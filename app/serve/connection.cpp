@@ -55,6 +55,7 @@ task<> connection::run() {
       continue;
     }
     head_deadline_ = idle_deadline_ = std::nullopt;
+    is_forwarded_ = false;
     if (head != progress::done) {
       reject(head);
     } else if (const bool decided = decide_now(); decided && reader_.is_done() && !forwards()) {
@@ -94,6 +95,7 @@ bool connection::decide_now() {
             "only a trusted proxy may ask: add its address with --trusted-proxy"};
       }
       request_.take_from_forwarded_headers();
+      is_forwarded_ = true;
     }
     return admission_.decide_now(*site_, request_);
   } catch (const http::bad_request& fault) {
@@ -109,10 +111,7 @@ task<> connection::finish_request(bool decided) {
     style_.keep_alive = false;
     co_return;
   }
-  if (!decided && !co_await admission_.decide_later(*client_)) {
-    style_.keep_alive = false;
-    co_return;
-  }
+  if (!decided && !co_await admission_.decide_later(*client_)) style_.keep_alive = false;
   if (forwards()) {
     exchange passing{worker_, *site_, {*client_, reader_, request_, admission_.verdict(), style_}};
     observe_latency(co_await passing.run());
@@ -156,15 +155,15 @@ void connection::answer() {
   if (worker_.shared.draining.load(std::memory_order_relaxed) && client_->input().empty())
     style_.keep_alive = false;
   // nginx takes only 401 and 403 as a refusal; its configuration turns this back.
-  if (verdict.status() > 400 && verdict.status() != 431 && forward_auth == "nginx") {
+  const bool is_for_nginx = forward_auth == "nginx" && is_forwarded_;
+  if (is_for_nginx && !verdict.admitted()) {
     append_status_line(out, 403);
     append_header(out, "X-Dripgate-Status", std::to_string(verdict.status()));
   } else {
     append_status_line(out, verdict.status());
   }
   // An empty body lets nginx, which does not read it, keep the connection.
-  const bool is_silent = forward_auth == "nginx" ? verdict.status() != 400
-                                                 : !forward_auth.empty() && verdict.admitted();
+  const bool is_silent = is_for_nginx || (is_forwarded_ && verdict.admitted());
   const std::string_view body = verdict.admitted() ? greeting : verdict.body();
   append_text(out, is_silent ? "" : body, verdict, style_);
   observe_latency({});

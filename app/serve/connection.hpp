@@ -50,6 +50,7 @@ class connection {
   std::optional<instant> head_deadline_;
   std::optional<instant> idle_deadline_;
   bool is_idle_ = false;
+  bool is_forwarded_ = false;  // another proxy asked, as it should, about its client's request
 };
 
 }  // namespace dripgate::app

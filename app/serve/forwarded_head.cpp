@@ -84,9 +84,10 @@ void append_request_head(std::string& out, const request& asked, const site& tar
   append_header(out, "Host", own_host ? asked.authority() : upstream.authority);
   for_each_end_to_end(head, [&](const header_line& line) {
     if (line.known == field::host || (line.known == field::expect && !head.is_http_1_1)) return;
-    if (speaks_for_a_proxy(line.name) &&
-        (!trusted || (forwarding && is_same_header(line.name, "X-Forwarded-For"))))
-      return;
+    if (speaks_for_a_proxy(line.name)) {
+      const bool from_the_client = !trusted || line.name.find('_') != std::string_view::npos;
+      if (from_the_client || (forwarding && is_same_header(line.name, "X-Forwarded-For"))) return;
+    }
     append_header(out, line.name, line.value);
   });
   if (forwarding) append_forwarding(out, asked, trusted);

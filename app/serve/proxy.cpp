@@ -9,7 +9,7 @@
 namespace dripgate::app {
 namespace {
 
-constexpr int most_interim_responses = 16;
+constexpr int most_interim_responses = 10'000;
 
 error_code bad_response() { return make_error_code(boost::system::errc::bad_message); }
 
@@ -96,7 +96,7 @@ task<error_code> exchange::send_and_await_head(const std::string& outgoing) {
   for (int interim = 0; interim <= most_interim_responses;) {
     const progress got = response_.read_head(*upstream_, client_.style.headless);
     if (got == progress::need_more) {
-      if ((error = co_await upstream_->fill(timeouts().upstream))) co_return error;
+      if ((error = co_await upstream_->fill(patience()))) co_return error;
       heard_upstream_ = true;
       continue;
     }
@@ -121,9 +121,10 @@ task<> exchange::upload() {
   while (!upload_abandoned_) {
     if (co_await upstream_->flush(timeouts().upstream)) upload_abandoned_ = true;
     if (upload_abandoned_ || client_.reader.is_done()) break;
-    // The upstream is not at fault while it waits for the client.
-    upstream_->expire_at(upstream_->now() + timeouts().client + timeouts().upstream);
+    awaits_client_ = true;
+    upstream_->expire_at(upstream_->now() + patience());
     const error_code error = co_await client_.link.fill(timeouts().client);
+    awaits_client_ = false;
     if (upload_abandoned_) break;
     const progress body =
         error ? progress::malformed : client_.reader.read_body(client_.link, sink);
@@ -149,7 +150,7 @@ task<> exchange::relay_response() {
 
   progress body = response_.read_body(*upstream_, sink);
   while (body == progress::need_more && !co_await client_.link.flush(timeouts().client)) {
-    const error_code error = co_await upstream_->fill(timeouts().upstream);
+    const error_code error = co_await upstream_->fill(patience());
     if (!error) {
       body = response_.read_body(*upstream_, sink);
     } else if (error == asio::error::eof && response_.read_end_of_input(sink)) {
@@ -174,6 +175,11 @@ task<> exchange::tunnel() {
                           pump(client_.link, *upstream_, timeouts().tunnel)};
   co_await pump(*upstream_, client_.link, timeouts().tunnel);
   co_await inbound.join();
+}
+
+/// The upstream is not at fault while it waits for the client's body.
+nanoseconds exchange::patience() const {
+  return timeouts().upstream + (awaits_client_ ? timeouts().client : 0s);
 }
 
 void exchange::note_fault(error_code error) const {

@@ -37,6 +37,7 @@ class exchange {
   task<> upload();
   task<> relay_response();
   task<> tunnel();
+  nanoseconds patience() const;
   void answer_fault(error_code error);
   void note_fault(error_code error) const;
   void answer(unsigned status, std::string_view text) const;
@@ -54,6 +55,7 @@ class exchange {
   bool reusable_ = false;
 
   std::optional<side_task> upload_;
+  bool awaits_client_ = false;
   bool upload_abandoned_ = false;
   bool upload_failed_ = false;  // by the client's fault
 };

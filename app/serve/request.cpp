@@ -62,8 +62,11 @@ void request::set_target(std::string_view target, std::string_view authority) {
 
 std::vector<std::string_view> request::header_lines(std::string_view name) const {
   std::vector<std::string_view> values;
+  // A proxy replaces its own headers only as it spells them, so another spelling is the client's.
+  const auto is_named =
+      name.starts_with("X-Forwarded-") ? http::equal_ignoring_case : is_same_header;
   for (const header_line& line : head_->lines) {
-    if (is_same_header(line.name, name)) values.push_back(line.value);
+    if (is_named(line.name, name)) values.push_back(line.value);
   }
   return values;
 }

@@ -142,6 +142,8 @@ class server {
     timer pause{control_};
     const instant end = default_clock::now() + current_->config().timeouts.drain;
     while (shared_.connections > 0 && default_clock::now() < end) {
+      // In time for those that still wait their turn to get an answer.
+      if (end - default_clock::now() < 500ms) shared_.waits.close();
       pause.expires_after(10ms);
       co_await pause.async_wait(as_result);
     }

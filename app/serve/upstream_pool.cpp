@@ -4,7 +4,6 @@ namespace dripgate::app {
 namespace {
 
 constexpr std::size_t most_idle = 4096;
-constexpr nanoseconds address_lifetime = 5s;
 
 }  // namespace
 
@@ -13,7 +12,7 @@ bool upstream_pool::serves(const site& target) {
   if (target.version() > version_) {
     version_ = target.version();
     idle_.clear();
-    resolved_until_ = {};
+    addresses_.reset();
   }
   return target.version() == version_;
 }
@@ -31,19 +30,11 @@ std::shared_ptr<channel> upstream_pool::take(const site& target) {
 task<std::pair<error_code, std::shared_ptr<channel>>> upstream_pool::connect(const site& target) {
   const upstream_settings& upstream = target.upstream();
   const executor where = expiry_timer_.get_executor();
-  std::vector endpoints = endpoints_;
-  error_code error;
-  if (!serves(target) || default_clock::now() >= resolved_until_) {
-    tcp::resolver::rebind_executor<executor>::other resolver{where};
-    const auto [fault, found] =
-        co_await resolver.async_resolve(upstream.host, upstream.port, as_result);
-    error = fault;
-    endpoints.assign(found.begin(), found.end());
-    if (!error && serves(target)) {
-      endpoints_ = endpoints;
-      resolved_until_ = default_clock::now() + address_lifetime;
-    }
-  }
+  const bool is_current = serves(target);
+  std::shared_ptr book =
+      is_current && addresses_ ? addresses_ : std::make_shared<address_book>(where, upstream);
+  if (is_current) addresses_ = book;
+  auto [error, endpoints] = co_await book->get(target.config().timeouts.connect);
   for (const tcp::endpoint& endpoint : endpoints) {
     auto link = std::make_shared<channel>(tcp_socket{where});
     link->expire_at(link->now() + target.config().timeouts.connect);

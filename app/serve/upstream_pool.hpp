@@ -4,9 +4,9 @@
 #include <deque>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "net/channel.hpp"
+#include "serve/address_book.hpp"
 #include "serve/site.hpp"
 
 namespace dripgate::app {
@@ -36,8 +36,7 @@ class upstream_pool {
   timer expiry_timer_;
   bool expiring_ = false;
 
-  std::vector<tcp::endpoint> endpoints_;
-  instant resolved_until_;
+  std::shared_ptr<address_book> addresses_;
 };
 
 }  // namespace dripgate::app

@@ -1,5 +1,6 @@
 #include "watch/catalog.hpp"
 
+#include <algorithm>
 #include <span>
 
 #include <fmt/format.h>
@@ -71,7 +72,14 @@ topic_extent catalog::measure(const std::string& topic) {
     extent.partitions.resize(found->second);
     rd_kafka_resp_err_t error = ask_offsets(topic, extent.partitions, false);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = ask_offsets(topic, extent.partitions, true);
-    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return extent;
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      const auto lost = std::ranges::find_if_not(extent.partitions, &offset_range::is_known);
+      if (lost != extent.partitions.end()) {
+        extent.fault = fmt::format("Partition {} has no leader; the others go on.",
+                                   lost - extent.partitions.begin());
+      }
+      return extent;
+    }
     // Dated afterwards, so that viewers who queued behind this call do not each wait again.
     extent = {.fault = client_.explain(error), .measured = steady_clock::now()};
     list_.measured = {};

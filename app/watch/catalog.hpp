@@ -18,8 +18,11 @@ namespace dripgate::app {
 inline constexpr std::size_t most_partitions = 2000;
 
 struct offset_range {
-  std::int64_t first = -1;  // both are negative while the partition has no leader
+  std::int64_t first = -1;
   std::int64_t end = -1;
+
+  /// Not while the partition has no leader.
+  bool is_known() const { return first >= 0 && end >= 0; }
 };
 
 struct topic_extent {

@@ -86,7 +86,7 @@ void topic_reader::update(const topic_extent& extent) {
   if (extent.is_missing) start_.earliest = true;  // likewise a topic that is made later
   for (std::size_t i = 0; i < extent.partitions.size(); ++i) {
     const offset_range range = extent.partitions[i];
-    if (range.first < 0 || range.end < 0) continue;
+    if (!range.is_known()) continue;
     partition& each = partitions_[i];
     each.extent = range;
     if (each.position < 0) each.position = each.starts_at_end ? range.end : range.first;

@@ -117,7 +117,8 @@ task<> viewer::measure() {
 }
 
 void viewer::report(const topic_extent& extent) {
-  if (!extent.fault.empty()) return tell_fault(extent.fault);
+  if (!extent.fault.empty()) tell_fault(extent.fault);
+  if (extent.partitions.empty()) return;
   if (!fault_.empty() && steady_clock::now() - fault_told_ >= shortest_fault) {
     fault_.clear();
     tell({{"type", "recovered"}});

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cmath>
 #include <thread>
@@ -88,6 +90,18 @@ TEST(limiter, a_smaller_log_keeps_its_newest_calls) {
   limit.set_policy(sliding_log{3, 10s});
   EXPECT_EQ(limit.peek(1).retry_after(), 8s);
   EXPECT_EQ(limit.peek(2).retry_after(), 9s);
+}
+
+TEST(limiter, a_refusal_writes_nothing) {
+  if (!detail::atomic_word::is_lock_free) GTEST_SKIP() << "the portable path takes a lock";
+  constexpr std::size_t size = sizeof(limiter<>);
+  void* const page =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  auto* const limit = new (page) limiter<>{token_bucket{1, 1h}};
+  EXPECT_TRUE(limit->try_acquire());
+  ASSERT_EQ(mprotect(page, size, PROT_READ), 0);
+  EXPECT_FALSE(limit->try_acquire());
+  munmap(page, size);
 }
 
 TEST(limiter, a_typed_one_refuses_another_kind) {

@@ -26,6 +26,9 @@ class Broker:
     def create(self, topic: str, partitions: int = 1) -> None:
         rdkafka.rd_kafka_mock_topic_create(self._cluster, topic.encode(), partitions, 1)
 
+    def set_leader(self, topic: str, partition: int, broker: int) -> None:
+        rdkafka.rd_kafka_mock_partition_set_leader(self._cluster, topic.encode(), partition, broker)
+
     def set_up(self, up: bool) -> None:
         change = (
             rdkafka.rd_kafka_mock_broker_set_up if up else rdkafka.rd_kafka_mock_broker_set_down

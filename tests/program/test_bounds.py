@@ -77,7 +77,7 @@ def test_a_response_head_and_interim_responses(capped, upstream):
     for past, status in (0, 200), (1, 502):
         for response in (
             OK + b"A: " + b"a" * (32768 - len(OK) - 7 + past) + b"\r\n\r\n",
-            b"HTTP/1.1 103 Hints\r\n\r\n" * (16 + past) + OK + b"\r\n",
+            b"HTTP/1.1 103 Hints\r\n\r\n" * (10_000 + past) + OK + b"\r\n",
         ):
             upstream.respond = lambda handler: handler.wfile.write(response)
             assert statuses(talk(server, LAST_GET))[-1] == status

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import ROOT, Process, eventually, fetch, free_port, nginx
+from upstream import talk
 
 RULES = """[[rule]]
 name = "login"
@@ -20,6 +21,7 @@ limit = "1/h"
 """
 FORGED = {
     "X-Forwarded-For": "192.0.2.1",
+    "X_Forwarded_For": "192.0.2.2",
     "X-Forwarded-Uri": "/",
     "X-Forwarded-Method": "GET",
     "X-Forwarded-Host": "other",
@@ -71,7 +73,7 @@ def test_the_end_client_gets_a_429_that_it_cannot_forge_away(
     for shipped, actual in (8080, port), (8081, decider.port), (3000, upstream.server_port):
         text = text.replace(f":{shipped}", f":{actual}")
     (tmp_path / file).write_text(text)
-    keep(start(tmp_path / file, port, tmp_path))
+    front = keep(start(tmp_path / file, port, tmp_path))
     eventually(lambda: fetch(port).status == 200)
 
     assert fetch(port, "/login", "POST", body=b"abc").body == b"abc"
@@ -82,6 +84,8 @@ def test_the_end_client_gets_a_429_that_it_cannot_forge_away(
         assert refused.headers["RateLimit-Policy"] == '"login";q=1;w=3600'
     assert fetch(port, "/login").status == 200
     assert [fetch(port, "/api", headers={"Key": key}).status for key in "aab"] == [200, 429, 200]
+    twice = b"GET /api HTTP/1.0\r\nHost: a\r\nKey: c\r\nKey: d\r\n\r\n"
+    assert b" 400 " in talk(front, twice).split(b"\r")[0]
 
 
 def test_the_headers_count_only_in_this_mode_and_from_a_trusted_proxy(serve):

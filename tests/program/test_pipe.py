@@ -86,6 +86,13 @@ def test_progress_shows_on_a_terminal(tmp_path):
     assert "B/s, 0:00:0" in shown and " left" in shown and "700.0 kB" in shown
 
 
+@pytest.mark.parametrize("closed", ["<&-", ">&-"])
+def test_a_closed_descriptor_is_an_error(closed):
+    assert (
+        subprocess.run(f"exec {PROGRAM} pipe 1/s {closed}", shell=True, timeout=30).returncode == 2
+    )
+
+
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         result = subprocess.run(

@@ -80,6 +80,7 @@ def test_forwarded_headers_are_believed_only_from_a_trusted_proxy(gateway, upstr
         "X-Forwarded-Host": "site",
     }
     assert trusting.get_all("X-Forwarded-For") == ["192.0.2.1, 127.0.0.1"]
+    assert "X_Forwarded_Host" not in trusting
     assert trusting.get_all("X-Forwarded-Proto") == ["https"] and trusting["Host"] == "site"
 
 
@@ -162,6 +163,14 @@ def test_a_refused_upload_gets_a_readable_429(gateway, upstream, expect):
     reply = server.get(method="PUT", body=GET * 4_000_000, headers=expect)
     assert (reply.status, reply.body) == (429, b"too many requests, retry later")
     assert len(upstream.seen) == 1
+
+
+def test_a_pause_in_an_upload_is_not_the_upstreams_fault(gateway):
+    server = gateway(config='[timeouts]\nupstream = "1s"')
+    with connect(server, PUT + b"Expect: 100-continue\r\nContent-Length: 3\r\n\r\n") as link:
+        time.sleep(1.5)
+        link.sendall(b"abc")
+        assert statuses(read_until(link, b"abc")) == [100, 200]
 
 
 def test_an_early_answer_to_an_upload_reaches_the_client(gateway, upstream):

@@ -2,6 +2,7 @@
 import concurrent.futures
 import resource
 import signal
+import socket
 import subprocess
 import time
 
@@ -135,6 +136,25 @@ def test_a_signal_finishes_the_requests_in_flight(serve, keep, number):
     assert server.child.wait(30) == 0
 
 
+def test_a_request_that_cannot_wait_any_longer_is_still_answered(serve, keep):
+    server = serve(
+        "--limit",
+        "1/h",
+        "--wait",
+        "2h",
+        "--admin",
+        "127.0.0.1:0",
+        config='[timeouts]\ndrain = "1s"',
+    )
+    server.get()
+    leaving, staying = keep(connect(server, GET)), keep(connect(server, GET))
+    eventually(lambda: server.metric('waiting{rule="default"}') == 2)
+    leaving.shutdown(socket.SHUT_WR)
+    assert statuses(read_until(leaving)) == [429]
+    server.child.terminate()
+    assert statuses(read_until(staying)) == [503]
+
+
 def test_the_drain_is_bounded(serve, keep):
     server = serve(config='[timeouts]\ndrain = "100ms"')
     stuck = keep(connect(server, GET[:-2] + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n"))
@@ -163,12 +183,13 @@ def test_a_port_in_use_is_a_clear_error(serve):
         (["--upstream", "127.0.0.1:1", "--limit", "1/s"], "http://"),
         (["--upstream", "http://127.0.0.1:1/a", "--limit", "1/s"], "only a host"),
         (["--store", "127.0.0.1:1"], "redis://"),
-        (["--nonsense"], "--nonsense"),
+        (["--stor", "redis://:hunter2@127.0.0.1:1"], "--stor is"),
+        (["--limit", "1/s", "burst", "2"], "quote a policy"),
     ],
 )
 def test_wrong_usage_is_exit_2_with_the_fix(arguments, hint):
     result = run("serve", *arguments)
-    assert result.returncode == 2 and hint in result.stderr
+    assert result.returncode == 2 and hint in result.stderr and "hunter2" not in result.stderr
 
 
 def test_help_has_examples():

@@ -107,10 +107,11 @@ def test_a_sample_stays_at_the_head_and_accounts_for_every_record(broker, watch,
 
 def test_a_viewer_that_retention_overtakes_is_told(broker, watch, view):
     fill(broker, 1)
-    viewer = view(watch(), limit="100/s", offsets="0", paused="1")
+    viewer = view(watch(), limit="5/s", offsets="0", paused="1")
     viewer.frame("lag")
     for _ in range(120):
         broker.produce("t", [b"x" * 100_000])
+    viewer.send("limit", limit="100/s")
     viewer.send("resume")
     position, told = 0, []
     while position < 121:
@@ -187,6 +188,16 @@ def test_a_lost_broker_is_told_and_the_view_goes_on_where_it_was(broker, watch, 
     broker.produce("t", "abc")
     frames = [viewer.frame("message", "recovered") for _ in range(4)]
     assert_in_order(records + [frame for frame in frames if frame["type"] == "message"])
+
+
+def test_a_partition_without_a_leader_is_told(broker, watch, view):
+    fill(broker, 20, 2)
+    broker.set_leader("t", 1, -1)
+    viewer = view(watch(), paused="1", limit="unlimited")
+    assert "Partition 1 has no leader" in viewer.frame("error")["message"]
+    broker.set_leader("t", 1, 1)
+    viewer.send("resume")
+    assert_in_order(viewer.records(20))
 
 
 def test_a_refused_login_is_told_without_the_secret(broker, watch, view):

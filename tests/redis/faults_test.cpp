@@ -148,6 +148,25 @@ TEST(redis_faults, before_the_first_answer_only_allow_admits) {
   }
 }
 
+TEST(redis_faults, in_a_cluster_limits_decided_together_need_one_key_or_one_group) {
+  const redis_server server{true};
+  server.run({"CLUSTER", "ADDSLOTSRANGE", "0", "16383"});
+  ASSERT_TRUE(
+      eventually([&] { return server.run({"CLUSTER", "INFO"}).starts_with("cluster_state:ok"); }));
+  redis::store store{server.url(), {.when_failing = redis::on_error::allow, .timeout = 5s}};
+  const auto error_of = [&](const std::string& group, std::string_view second_key) {
+    redis::limiter first{store, "a", token_bucket{1, 1s}, {.group = group}};
+    redis::limiter second{store, "b", sliding_log{1, 1s}, {.group = group}};
+    std::array claims{first.claim("k"), second.claim(second_key)};
+    std::array<decision, 2> answers;
+    return ask_all(claims, answers, intent::acquire);
+  };
+  EXPECT_EQ(error_of("", "other"), errc::store_slots_differ);
+  EXPECT_FALSE(error_of("", "k"));
+  EXPECT_FALSE(error_of("both", "other"));
+  EXPECT_EQ(store.failures(), 1);
+}
+
 TEST(redis_faults, a_full_server_is_an_error_and_not_an_admission) {
   const redis_server server;
   redis::store store{server.url(), {.timeout = 5s}};

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -34,7 +35,7 @@ bool eventually(const Condition& holds) {
 
 class redis_server {
  public:
-  redis_server() { start(); }
+  explicit redis_server(bool as_cluster = false) : as_cluster_{as_cluster} { start(); }
   redis_server(const redis_server&) = delete;
   redis_server& operator=(const redis_server&) = delete;
   ~redis_server() { stop(); }
@@ -44,11 +45,14 @@ class redis_server {
 
   void start() {
     const std::string port = std::to_string(port_);
+    const std::string bus_port = std::to_string(free_port());
+    std::filesystem::create_directories(folder_);
     process_ = fork();
     if (process_ == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       execlp("redis-server", "redis-server", "--bind", "127.0.0.1", "--port", port.c_str(),
-             "--save", "", "--logfile", "/dev/null", nullptr);
+             "--save", "", "--logfile", "/dev/null", "--dir", folder_.c_str(), "--cluster-enabled",
+             as_cluster_ ? "yes" : "no", "--cluster-port", bus_port.c_str(), nullptr);
       _exit(1);
     }
     if (!eventually([this] { return run({"PING"}) == "PONG"; })) {
@@ -60,6 +64,7 @@ class redis_server {
     if (process_ == 0) return;
     kill(process_, SIGKILL);
     waitpid(std::exchange(process_, 0), nullptr, 0);
+    std::filesystem::remove_all(folder_);
   }
 
   void signal(int number) const { kill(process_, number); }
@@ -98,7 +103,10 @@ class redis_server {
     return probe.local_endpoint().port();
   }
 
+  bool as_cluster_;
   int port_ = free_port();
+  std::filesystem::path folder_ =
+      std::filesystem::temp_directory_path() / ("dripgate-redis-" + std::to_string(port_));
   pid_t process_ = 0;
 };
 

@@ -23,6 +23,7 @@ const RATES = [
 const SECONDS = { s: 1, min: 60, h: 3600, day: 86400 };
 
 const byId = (/** @type {string} */ id) => document.getElementById(id);
+const isOn = (/** @type {string} */ name) => view.get(name) === "1";
 const records = byId("records");
 
 let view = new URLSearchParams(location.search);
@@ -49,15 +50,15 @@ function showFault(message, about = "") {
 }
 
 function showControls() {
-  const isPaused = view.has("paused");
-  const running = isHeld ? "held while you read" : view.has("sample") ? "sampling" : "live";
+  const isPaused = isOn("paused");
+  const running = isHeld ? "held while you read" : isOn("sample") ? "sampling" : "live";
   byId("status").textContent = !isConnected ? "not connected" : isPaused ? "paused" : running;
   byId("pause").textContent = isPaused ? "Resume" : "Pause";
-  byId("sample").checked = view.has("sample");
+  byId("sample").checked = isOn("sample");
 }
 
 function sendPause() {
-  stream.send({ type: view.has("paused") || isHeld ? "pause" : "resume" });
+  stream.send({ type: isOn("paused") || isHeld ? "pause" : "resume" });
   showControls();
 }
 
@@ -237,12 +238,17 @@ byId("search").onkeydown = event => {
 };
 byId("rate").onsubmit = event => {
   event.preventDefault();
-  stream.send({ type: "limit", limit: byId("limit").value });
+  if (byId("fault").dataset.about !== "view") {
+    return stream.send({ type: "limit", limit: byId("limit").value });
+  }
+  // The view could not be opened, perhaps for the limit in the URL.
+  remember("limit", byId("limit").value);
+  openView();
 };
 byId("slower").onclick = () => stepRate(-1);
 byId("faster").onclick = () => stepRate(1);
 byId("pause").onclick = () => {
-  remember("paused", !view.has("paused") && "1");
+  remember("paused", !isOn("paused") && "1");
   sendPause();
 };
 byId("jump").onclick = () => {
