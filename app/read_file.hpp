@@ -26,7 +26,8 @@ inline std::string read_text_file(const std::string& path) {
   if (!file || std::ferror(file.get()) != 0) {
     reject("cannot read {}: {}", path, std::generic_category().message(errno));
   }
-  if (text.find('\0') != text.npos) reject("{}: it is not UTF-8 text; save it as UTF-8", path);
+  if (text.find('\0') != std::string_view::npos)
+    reject("{}: it is not UTF-8 text; save it as UTF-8", path);
   return text.starts_with("\uFEFF") ? text.substr(3) : text;
 }
 

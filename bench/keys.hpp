@@ -57,7 +57,7 @@ key_list<Key> uniform(std::size_t keys) {
 template <class Key>
 key_list<Key> zipf(std::size_t keys) {
   return {accesses, [keys, random = std::mt19937_64{2}](std::size_t) mutable {
-            const double share = std::generate_canonical<double, 53>(random);
+            const auto share = std::generate_canonical<double, 53>(random);
             return static_cast<std::uint64_t>(std::pow(static_cast<double>(keys), share)) - 1;
           }};
 }

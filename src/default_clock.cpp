@@ -62,7 +62,7 @@ class timekeeper {
 
  private:
   /// Learns the counter's speed from the time that passes anyway, so start-up needs no sleep.
-  void calibrate() {
+  void calibrate() const {
     const bracket last;
     const std::int64_t elapsed = last.time - first_.time;
     const std::uint64_t counted = last.after - first_.before;

@@ -52,8 +52,8 @@ void plain_path::assign(std::string_view target) {
   // A URL parser takes what follows two slashes for a host.
   is_doubtful_ = rest.size() > 1 && is_separator(rest[1]);
   std::string storage;
-  if (rest.find('%') != rest.npos) {
-    is_doubtful_ = is_doubtful_ || rest.find(';') != rest.npos;
+  if (rest.find('%') != std::string_view::npos) {
+    is_doubtful_ = is_doubtful_ || rest.find(';') != std::string_view::npos;
     rest = storage = decoded(rest);
   }
   while (!rest.empty()) {
@@ -112,9 +112,9 @@ bool is_exempt(std::string_view target, std::string_view exempt) {
   const std::string_view path = target.substr(0, target.find('?'));
   if (!path.starts_with(exempt)) return false;
   const std::string_view below = path.substr(exempt.size());
-  return below.empty() ||
-         ((exempt.ends_with('/') || below.starts_with('/')) && exempt != "/" &&
-          below.find_first_of("%;\\#") == below.npos && below.find("..") == below.npos);
+  return below.empty() || ((exempt.ends_with('/') || below.starts_with('/')) && exempt != "/" &&
+                           below.find_first_of("%;\\#") == std::string_view::npos &&
+                           below.find("..") == std::string_view::npos);
 }
 
 }  // namespace dripgate::app

@@ -26,7 +26,7 @@ std::string tidy(std::string_view text) {
 
 bool has_only(std::string_view text, std::string_view signs) {
   return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
-    return std::isalnum(c) != 0 || signs.find(static_cast<char>(c)) != signs.npos;
+    return std::isalnum(c) != 0 || signs.find(static_cast<char>(c)) != std::string_view::npos;
   });
 }
 
@@ -118,7 +118,7 @@ std::vector<std::string_view> text_setting_names() {
 
 key_source read_key_source(std::string_view text) {
   const std::size_t colon = text.find(':');
-  if (colon == text.npos || tidy(text.substr(0, colon)) != "header") {
+  if (colon == std::string_view::npos || tidy(text.substr(0, colon)) != "header") {
     const bool by_ip = one_of(text, {"global", "ip", "header:NAME"}) == "ip";
     return {by_ip ? key_source::kind::ip : key_source::kind::global, {}};
   }
@@ -148,9 +148,9 @@ std::string read_name(std::string_view text) {
 std::string read_path(std::string_view text) {
   text = http::trimmed(text);
   if (!text.starts_with('/')) reject("a path starts with a slash: write \"/{}\"", text);
-  if (text.find_first_of("*?#{") != text.npos || text.find("/:") != text.npos ||
-      text.find("/..") != text.npos) {
-    reject("a path has no pattern, query or \"..\"; \"/api\" already covers everything below it");
+  if (text.find_first_of("*?#{") != std::string_view::npos ||
+      text.find("/:") != std::string_view::npos || text.find("/..") != std::string_view::npos) {
+    reject(R"(a path has no pattern, query or ".."; "/api" already covers everything below it)");
   }
   return std::string{text};
 }
@@ -180,7 +180,7 @@ redis::sha256_digest read_sha256(std::string_view text) {
   const std::string digits = tidy(text);
   redis::sha256_digest digest{};
   if (digits.size() != 2 * digest.size() ||
-      digits.find_first_not_of("0123456789abcdef") != digits.npos) {
+      digits.find_first_not_of("0123456789abcdef") != std::string_view::npos) {
     reject("a SHA-256 is 64 hexadecimal digits, as `printf %s KEY | sha256sum` prints");
   }
   boost::algorithm::unhex(digits, digest.begin());

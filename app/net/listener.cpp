@@ -30,8 +30,9 @@ void raise_descriptor_limit() {
 tcp::endpoint parse_endpoint(std::string_view text) {
   text = http::trimmed(text);
   const std::size_t colon = text.rfind(':');
-  const std::string_view digits = text.substr(colon == text.npos ? 0 : colon + 1);
-  std::string_view host = http::trimmed(text.substr(0, colon == text.npos ? 0 : colon), "[]");
+  const std::string_view digits = text.substr(colon == std::string_view::npos ? 0 : colon + 1);
+  std::string_view host =
+      http::trimmed(text.substr(0, colon == std::string_view::npos ? 0 : colon), "[]");
   if (host.empty() || http::equal_ignoring_case(host, "localhost")) host = "127.0.0.1";
 
   std::uint16_t port = 0;

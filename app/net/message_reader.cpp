@@ -30,7 +30,8 @@ progress message_reader<IsRequest>::read_head(channel& from, bool headless) {
   if (input.empty() || input == "\r") return progress::need_more;
 
   // The input may have moved, so a partial head is parsed anew, once it has gained a line.
-  const bool gained_line = already_seen_ == 0 || input.find('\n', already_seen_) != input.npos;
+  const bool gained_line =
+      already_seen_ == 0 || input.find('\n', already_seen_) != std::string_view::npos;
   already_seen_ = input.size();
   if (!gained_line && input.size() < most_head_bytes) return progress::need_more;
 

@@ -25,8 +25,8 @@ void append_status_line(std::string& out, unsigned status, std::string_view reas
 }
 
 void append_date(std::string& out) {
-  thread_local std::time_t formatted_for = 0;
-  thread_local std::string line;
+  static thread_local std::time_t formatted_for = 0;
+  static thread_local std::string line;
   if (const std::time_t now = std::time(nullptr); now != formatted_for) {
     formatted_for = now;
     line = fmt::format("Date: {:%a, %d %b %Y %H:%M:%S} GMT\r\n", fmt::gmtime(now));

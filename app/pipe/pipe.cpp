@@ -71,7 +71,7 @@ class copier {
           ++(keeps_line ? passed_ : dropped_);
         }
         const std::size_t newline = unseen_.find('\n');
-        at_line_start = newline != unseen_.npos;
+        at_line_start = newline != std::string_view::npos;
         advance(at_line_start ? newline + 1 : unseen_.size(), keeps_line);
       }
     }

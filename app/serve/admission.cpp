@@ -150,7 +150,7 @@ task<error_code> admission::wait_turn(channel& client, nanoseconds longest) {
     for (const rule* const each : matched_)
       each->counts().add(worker_->index, rule::waiting, change);
   };
-  std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): only libstdc++ would allow it
   asio::co_spawn(worker_->io.get_executor(), watch_for_hang_up(client.shared_from_this(), stop),
                  asio::detached);
   count_waiting(1);
@@ -181,7 +181,7 @@ void admission::conclude(std::error_code error) {
 
 /// Each dry rule decides alone, and the request does not wait for it.
 void admission::rehearse() {
-  for (rehearsal& each : dry_runs_) {
+  for (const rehearsal& each : dry_runs_) {
     // The site keeps the rule alive until the answer comes.
     const auto count = [dry = each.dry, keep = site_->shared_from_this(), index = worker_->index,
                         client = client_](error_code error, const decision& answer) {

@@ -93,27 +93,36 @@ task<error_code> exchange::send_and_await_head(const std::string& outgoing) {
     upload_abandoned_ = error.failed();
   }
 
-  for (int interim = 0; interim <= most_interim_responses;) {
+  error_code fault;
+  for (int interim = 0; interim <= most_interim_responses && !fault;) {
     const progress got = response_.read_head(*upstream_, client_.style.headless);
-    if (got == progress::need_more) {
-      if ((error = co_await upstream_->fill(patience()))) co_return error;
-      heard_upstream_ = true;
-      continue;
-    }
     const message_head& head = response_.head();
-    if (got != progress::done || head.status < 100) break;
-    if (head.status >= 200) co_return error_code{};
-    if (head.status == 101) {
-      co_return wants_websocket_ && !upload_ && asks_for_websocket(head) ? error_code{}
-                                                                         : bad_response();
+    if (got == progress::need_more) {
+      fault = co_await upstream_->fill(patience());
+      heard_upstream_ = heard_upstream_ || !fault;
+    } else if (got != progress::done || !is_acceptable(head)) {
+      break;
+    } else if (head.status >= 200 || head.status == 101) {
+      co_return error_code{};
+    } else {
+      ++interim;
+      fault = co_await relay_interim(head);
     }
-    ++interim;
-    if (!client_.style.is_http_1_1) continue;
+  }
+  co_return fault ? fault : bad_response();
+}
+
+bool exchange::is_acceptable(const message_head& head) const {
+  return head.status == 101 ? wants_websocket_ && !upload_ && asks_for_websocket(head)
+                            : head.status >= 100;
+}
+
+task<error_code> exchange::relay_interim(const message_head& head) {
+  if (client_.style.is_http_1_1) {
     append_response_start(client_.link.output(), head);
     client_.link.output() += "\r\n";
-    if ((error = co_await client_.link.flush(timeouts().client))) co_return error;
   }
-  co_return bad_response();
+  return client_.link.flush(timeouts().client);
 }
 
 task<> exchange::upload() {

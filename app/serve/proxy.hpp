@@ -34,6 +34,8 @@ class exchange {
 
  private:
   task<error_code> send_and_await_head(const std::string& outgoing);
+  bool is_acceptable(const message_head& head) const;
+  task<error_code> relay_interim(const message_head& head);
   task<> upload();
   task<> relay_response();
   task<> tunnel();

@@ -31,7 +31,7 @@ task<std::pair<error_code, std::shared_ptr<channel>>> upstream_pool::connect(con
   const upstream_settings& upstream = target.upstream();
   const executor where = expiry_timer_.get_executor();
   const bool is_current = serves(target);
-  std::shared_ptr book =
+  const std::shared_ptr book =
       is_current && addresses_ ? addresses_ : std::make_shared<address_book>(where, upstream);
   if (is_current) addresses_ = book;
   auto [error, endpoints] = co_await book->get(target.config().timeouts.connect);

@@ -24,14 +24,15 @@ constexpr std::size_t longest_login_module = 4096;
 using error_text = std::array<char, 512>;
 
 bool is_secret(const std::string& name) {
-  return std::ranges::any_of(std::array{"password", "secret", "key.pem", "oauthbearer.config"},
-                             [&](const char* word) { return name.find(word) != name.npos; });
+  return std::ranges::any_of(
+      std::array{"password", "secret", "key.pem", "oauthbearer.config"},
+      [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 
 /// Without a group, librdkafka has no coordinator to find, and nowhere to commit.
 bool is_about_groups(const std::string& name) {
-  return name.starts_with("group.") || name.find("commit") != name.npos ||
-         name.find("offset.store") != name.npos;
+  return name.starts_with("group.") || name.find("commit") != std::string_view::npos ||
+         name.find("offset.store") != std::string_view::npos;
 }
 
 /// A field of a Java client's login module, which kcat takes too.
@@ -71,7 +72,7 @@ void kafka_settings::add(std::string_view line) {
   const std::size_t equals = line.find('=');
   const std::string name = boost::to_lower_copy(std::string{http::trimmed(line.substr(0, equals))});
   // The line is not shown, since it may be part of a secret.
-  if (equals == line.npos || name.find('.') > name.find_first_of(" :+/")) {
+  if (equals == std::string_view::npos || name.find('.') > name.find_first_of(" :+/")) {
     reject("expected one NAME=VALUE on each line");
   }
   const std::string value{http::trimmed(line.substr(equals + 1))};

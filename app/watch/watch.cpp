@@ -119,9 +119,8 @@ class watch_server {
     const auto token = url.params().find("token");
     // The page's parts are the same for everyone, and are fetched without the token.
     const bool is_public = file != page_files.end() && path != "/";
-    const std::string offered = is_public                     ? access_.token()
-                                : token == url.params().end() ? ""
-                                                              : (*token).value;
+    const std::string in_url = token == url.params().end() ? "" : (*token).value;
+    const std::string& offered = is_public ? access_.token() : in_url;
 
     if (const std::string_view objection = access_.objection(head, offered); !objection.empty()) {
       answer(client, head, 403, objection);

@@ -1,12 +1,13 @@
 // Why a wait or a shared limiter failed. A refusal is never one of these: it is a `decision`.
 #pragma once
 
+#include <cstdint>
 #include <system_error>
 #include <type_traits>
 
 namespace dripgate {
 
-enum class errc {
+enum class errc : std::uint8_t {
   // A throttle's.
   cost_never_fits = 1,
   queue_full,

@@ -16,7 +16,8 @@ constexpr unsigned v4_prefix_bits = 96;
 
 std::optional<address> parse_bare(std::string_view text) {
   std::array<char, INET6_ADDRSTRLEN> terminated{};
-  if (text.size() >= terminated.size() || text.find('\0') != text.npos) return std::nullopt;
+  if (text.size() >= terminated.size() || text.find('\0') != std::string_view::npos)
+    return std::nullopt;
   std::ranges::copy(text, terminated.begin());
   address::bytes value{};
   std::ranges::copy(v4_prefix, value.begin());
@@ -34,9 +35,10 @@ std::optional<address> address::parse(std::string_view text) {
   const std::size_t last_colon = text.rfind(':');
   if (text.starts_with('[')) {
     const std::size_t close = text.find(']');
-    if (close == text.npos) return std::nullopt;
+    if (close == std::string_view::npos) return std::nullopt;
     text = text.substr(1, close - 1);
-  } else if (last_colon != text.npos && text.find('.') < std::min(last_colon, text.find('%'))) {
+  } else if (last_colon != std::string_view::npos &&
+             text.find('.') < std::min(last_colon, text.find('%'))) {
     text = text.substr(0, last_colon);  // a port, after an address that ends in dotted form
   }
   return parse_bare(text.substr(0, text.find('%')));
@@ -67,10 +69,10 @@ network::network(std::string_view text) {
   const std::string_view host = trimmed(text.substr(0, slash));
   const std::optional<address> base = parse_bare(host);
   bool valid = base.has_value();
-  if (valid && slash != text.npos) {
+  if (valid && slash != std::string_view::npos) {
     const std::string_view length = trimmed(text.substr(slash + 1));
     const auto [end, error] = std::from_chars(length.data(), length.data() + length.size(), bits_);
-    const unsigned implied = host.find(':') == host.npos ? v4_prefix_bits : 0;
+    const unsigned implied = host.find(':') == std::string_view::npos ? v4_prefix_bits : 0;
     valid = error == std::errc{} && end == length.data() + length.size() && bits_ <= 128 - implied;
     bits_ += implied;
   }

@@ -33,8 +33,9 @@ address by_address::client(const request_view& request) const {
   for (std::size_t i = lines.size(); i-- > 0;) {
     for (std::string_view line = lines[i]; !line.empty();) {
       const std::size_t comma = line.rfind(',');
-      const std::string_view entry = trimmed(line.substr(comma == line.npos ? 0 : comma + 1));
-      line = line.substr(0, comma == line.npos ? 0 : comma);
+      const std::string_view entry =
+          trimmed(line.substr(comma == std::string_view::npos ? 0 : comma + 1));
+      line = line.substr(0, comma == std::string_view::npos ? 0 : comma);
       if (entry.empty()) continue;
       const std::optional<address> forwarded = address::parse(entry);
       if (!forwarded) return nearest;

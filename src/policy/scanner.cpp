@@ -70,8 +70,8 @@ std::optional<decimal> scanner::number() {
   if (!digit_at(0) && !(text.starts_with('.') && digit_at(1))) return std::nullopt;
 
   std::size_t length = 1;
-  while (digit_at(length) ||
-         (digit_at(length + 1) && std::string_view{"._,"}.find(text[length]) != text.npos)) {
+  while (digit_at(length) || (digit_at(length + 1) && std::string_view{"._,"}.find(text[length]) !=
+                                                          std::string_view::npos)) {
     ++length;
   }
   decimal value{.numerator = 0, .text = std::string{text.substr(0, length)}};

@@ -118,7 +118,7 @@ void dispatcher::on_error_reply(const std::shared_ptr<node>& server,
     // A slot is moving, and has only some of these keys. Alone, most calls find theirs.
     if (calls.size() == 1) return retry_soon(calls);
     for (const call_ptr& each : calls) send(server, {each}, asking);
-  } else if (text.find("READONLY") != text.npos) {
+  } else if (text.find("READONLY") != std::string_view::npos) {
     // A demoted primary. A new connection looks its name up again.
     server->drop(errc::store_unreachable, text);
     routes_->refresh();

@@ -48,8 +48,8 @@ void health::on_roll_call(const outcome& answer) {
         .error = answer.is_error_reply("NOPERM") ? errc::store_login_rejected : errc::store_failed,
         .reason = std::string{text_of(*answer.reply)}};
   } else if (answer.reply) {
-    std::shift_right(recent_counts_.begin(), recent_counts_.end(), 1);
-    recent_counts_.front() = static_cast<std::uint64_t>(std::max(answer.reply->integer, 1LL));
+    std::ranges::rotate(recent_counts_, recent_counts_.begin() + 1);
+    recent_counts_.back() = static_cast<std::uint64_t>(std::max(answer.reply->integer, 1LL));
     processes_ = std::ranges::max(recent_counts_);
     result = routes_->any_fault().value_or(outcome{});
   }

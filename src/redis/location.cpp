@@ -65,7 +65,7 @@ void validate(const location& place, bool is_socket) {
 
 node_address node_address::parse(std::string_view text) {
   const std::size_t colon = text.rfind(':');
-  if (colon == text.npos) return {std::string{text}, "6379"};
+  if (colon == std::string_view::npos) return {std::string{text}, "6379"};
   std::string host{text.substr(0, colon)};
   boost::trim_if(host, [](char c) { return c == '[' || c == ']'; });
   return {host, std::string{text.substr(colon + 1)}};

@@ -72,7 +72,8 @@ std::uint16_t router::slot_of(std::string_view key) const {
   if (!is_cluster_) return 0;
   const std::size_t open = key.find('{');
   const std::size_t close = key.find('}', open);
-  if (close != key.npos && close > open + 1) key = key.substr(open + 1, close - open - 1);
+  if (close != std::string_view::npos && close > open + 1)
+    key = key.substr(open + 1, close - open - 1);
   return static_cast<std::uint16_t>(
       boost::crc<16, 0x1021, 0, 0, false, false>(key.data(), key.size()) % slot_count);
 }

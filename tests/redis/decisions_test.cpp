@@ -273,8 +273,8 @@ TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {
   limiter local{token_bucket{1, 1s}};
   EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), other.claim(1)), std::invalid_argument);
   EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), local.claim()), std::invalid_argument);
-  std::vector<claim> many;
-  for (int key = 0; key < 101; ++key) many.push_back(one.claim(key));
+  std::vector<claim> many(101);
+  for (int key = 0; claim & each : many) each = one.claim(key++);
   EXPECT_THROW(std::ignore = try_acquire_all(many), std::invalid_argument);
   many.pop_back();
   EXPECT_TRUE(try_acquire_all(many));

@@ -34,7 +34,7 @@ struct subject {
 
 /// `key` is "key" for a keyed limiter, and absent otherwise.
 template <class Limiter, class... Key>
-subject subject_of(std::shared_ptr<Limiter> limit, Key... key) {
+subject subject_of(const std::shared_ptr<Limiter>& limit, Key... key) {
   return {limit, [=](std::uint64_t cost) { return limit->try_acquire(key..., cost); },
           [=](std::uint64_t cost) { return limit->peek(key..., cost); }};
 }

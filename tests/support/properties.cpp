@@ -75,9 +75,7 @@ class random_run {
     const std::uint64_t cost = roll_.up_to(rule_.largest_cost() + 2) - 1;
     const bool fits = cost <= naive_->remaining(now);
     const std::uint64_t verb = roll_.below(4);
-    const decision answer = verb == 0   ? limit_.peek(cost)
-                            : verb == 1 ? reserve(cost)
-                                        : limit_.try_acquire(cost);
+    const decision answer = call(verb, cost);
     EXPECT_EQ(static_cast<bool>(answer), fits);
     EXPECT_EQ(answer.never(), cost > rule_.largest_cost());
     if (fits && verb != 0) naive_->take(now, cost);
@@ -94,6 +92,11 @@ class random_run {
     } else if (choice > 1) {
       clock_.advance(roll_.up_to(rule_.period()) * (choice == 2 ? 2 : 1) / (choice == 2 ? 1 : 8));
     }
+  }
+
+  decision call(std::uint64_t verb, std::uint64_t cost) {
+    if (verb == 0) return limit_.peek(cost);
+    return verb == 1 ? reserve(cost) : limit_.try_acquire(cost);
   }
 
   decision reserve(std::uint64_t cost) {

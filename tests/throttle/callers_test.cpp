@@ -82,6 +82,7 @@ TEST_F(waiting, a_backed_up_pool_causes_no_clump) {
   clock.advance(10s);
   EXPECT_EQ(pace.waiting(), 3);
   busy.count_down();
+  slow.wait();
   for (int i = 0; i < 3; ++i, clock.advance(1s)) {
     EXPECT_EQ(jobs.at(static_cast<std::size_t>(i)).get(), instant{10s + i * 1s});
   }
@@ -89,7 +90,7 @@ TEST_F(waiting, a_backed_up_pool_causes_no_clump) {
 
 TEST_F(waiting, a_blocked_thread_obeys_its_timeout_and_stop_token) {
   throttle pace = make("1/h");
-  std::stop_source stopped;
+  std::stop_source stopped;  // NOLINT(misc-const-correctness): only libstdc++ would allow it
   stopped.request_stop();
   EXPECT_FALSE(pace.try_acquire_for(1, stopped.get_token()));
   pace.acquire();
@@ -105,7 +106,8 @@ TEST_F(waiting, a_blocked_thread_obeys_its_timeout_and_stop_token) {
 TEST_F(waiting, destroying_ends_every_kind_of_waiter_once) {
   std::optional<throttle> pace{std::in_place, token_bucket{1, 1h}, on_io(), clock};
   pace->acquire();
-  std::jthread blocked{[&] { EXPECT_EQ(error_from([&] { pace->acquire(); }), errc::closed); }};
+  const std::jthread blocked{
+      [&] { EXPECT_EQ(error_from([&] { pace->acquire(); }), errc::closed); }};
   auto job = pace->submit([] { ADD_FAILURE(); });
   auto limited = pace->wrap([] { ADD_FAILURE(); });
   auto coroutine = asio::co_spawn(io, limited(), asio::use_future);

@@ -100,11 +100,11 @@ decltype(auto) visit_kind(const Policy& rule, Visitor&& visitor) {
 [[noreturn]] void throw_wrong_kind(std::string_view expected, const any_policy& given);
 
 template <policy_or_any Policy>
-const Policy& policy_cast(const any_policy& rule) {
+Policy policy_cast(const any_policy& rule) {
   if constexpr (std::same_as<Policy, any_policy>) {
     return rule;
   } else {
-    const Policy* const typed = rule.get_if<Policy>();
+    const auto* const typed = rule.get_if<Policy>();
     if (typed == nullptr) throw_wrong_kind(Policy::name, rule);
     return *typed;
   }

@@ -68,13 +68,13 @@ template <policy Policy>
 
 /// The state under `to` in which what was used under `from` stays used, up to the size of `to`.
 template <policy From, policy To>
-typename To::state carry_over(const From& from, typename From::state state, const To& to,
+typename To::state carry_over(const From& from, typename From::state&& state, const To& to,
                               instant now) {
   if constexpr (std::same_as<From, To> && requires { to.trim(state, now); }) {
     // Windows of one length can also keep when each unit was used.
     if (from.period() == to.period()) {
       to.trim(state, now);
-      return state;
+      return std::move(state);
     }
   }
   return to.holding(from.in_use(state, now), now);
