@@ -108,6 +108,7 @@ def test_connections_have_a_bound(serve, keep):
     eventually(lambda: server.get().status == 200)
 
 
+@pytest.mark.skipif("asan" in PROGRAM, reason="UBSan needs descriptors of its own")
 def test_running_out_of_descriptors_neither_spins_nor_exits(serve):
     server = serve("--limit", "unlimited", "--threads", 1)
     resource.prlimit(server.child.pid, resource.RLIMIT_NOFILE, (32, 32))
