@@ -83,5 +83,5 @@ def test_commands_start(command, tmp_path):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!http|#)([^)#\s]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
