@@ -83,6 +83,15 @@ def test_a_response_head_and_interim_responses(capped, upstream):
             assert statuses(talk(server, LAST_GET))[-1] == status
 
 
+def test_connecting_to_the_upstream(capped, keep):
+    """A listener whose queue is full leaves further attempts unanswered."""
+    service = keep(socket.create_server(("127.0.0.1", 0), backlog=0))
+    keep(socket.create_connection(service.getsockname()))
+    url = f"http://127.0.0.1:{service.getsockname()[1]}"
+    server = capped("--upstream", url, "--limit", "1/s", config='[timeouts]\nconnect = "200ms"')
+    assert statuses(talk(server, LAST_GET)) == [504]
+
+
 def test_a_refused_body_is_read_only_while_it_is_small(capped):
     server = capped("--limit", "0/s")
     for size, answers in (2**20, 2), (2**20 + 1, 1):
