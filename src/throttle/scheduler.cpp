@@ -47,6 +47,11 @@ void scheduler::update(const Change& change) {
   const instant now = clock_.now();
   change(now);
   advance(now);
+  // Another thread may have moved a manual clock past the alarm just before it was set.
+  for (instant seen = now; clock_.manual() != nullptr && clock_.now() != seen;) {
+    seen = clock_.now();
+    advance(seen);
+  }
   const std::vector failed = std::move(jobs_to_fail_);
   // A gate may answer inside the ask. One call sends for all, or each waiter would add a frame.
   if (!asks_to_send_.empty() && !std::exchange(is_sending_, true)) {
