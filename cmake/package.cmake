@@ -24,7 +24,7 @@ set(CPACK_DEBIAN_SERVICE_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/packaging/
 set(boost "${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libdripgate-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
-string(CONCAT CPACK_DEBIAN_LIBRARY_DESCRIPTION "Headers, static libraries and CMake files. Only "
+string(CONCAT CPACK_DEBIAN_LIBRARY_DESCRIPTION "Headers, libraries, CMake and pkg-config files. Only "
        "dripgate::throttle and dripgate::redis need the recommended packages.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS
     "libboost${boost}-dev, libboost-url${boost}-dev, libhiredis-dev, libssl-dev")

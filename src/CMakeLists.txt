@@ -1,7 +1,13 @@
 function(dripgate_library part)
-  add_library(dripgate_${part} STATIC ${ARGN})
+  add_library(dripgate_${part} ${ARGN})
   add_library(dripgate::${part} ALIAS dripgate_${part})
-  set_target_properties(dripgate_${part} PROPERTIES EXPORT_NAME ${part} POSITION_INDEPENDENT_CODE ON)
+  # Before 1.0, any minor version may change the binary interface.
+  set_target_properties(dripgate_${part} PROPERTIES
+    EXPORT_NAME ${part} POSITION_INDEPENDENT_CODE ON
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    # The headers declare the interface, whatever a project that embeds this one hides by default.
+    CXX_VISIBILITY_PRESET default)
+  set_property(TARGET dripgate_${part} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
   # A project that embeds this one compiles only the parts that it links.
   if(NOT DRIPGATE_INSTALL)
     set_target_properties(dripgate_${part} PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -12,7 +18,8 @@ find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 dripgate_library(core
   all_or_nothing.cpp default_clock.cpp error.cpp manual_clock.cpp receipt.cpp
-  detail/call_log.cpp detail/key_hasher.cpp detail/spin_lock.cpp detail/table_layout.cpp
+  detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/spin_lock.cpp
+  detail/table_layout.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
   policy/token_bucket.cpp)
 target_compile_features(dripgate_core PUBLIC cxx_std_20)
@@ -21,9 +28,7 @@ target_include_directories(dripgate_core PUBLIC
 target_include_directories(dripgate_core SYSTEM PRIVATE ${DRIPGATE_XXHASH_INCLUDE_DIR})
 target_link_libraries(dripgate_core PUBLIC Threads::Threads)
 if(DRIPGATE_PORTABLE)
-  target_compile_definitions(dripgate_core PUBLIC DRIPGATE_PORTABLE)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  target_compile_options(dripgate_core PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-mcx16>)
+  target_compile_definitions(dripgate_core PRIVATE DRIPGATE_PORTABLE)
 endif()
 
 dripgate_library(http http/address.cpp http/keys.cpp http/limit.cpp http/verdict.cpp)
@@ -31,8 +36,8 @@ target_link_libraries(dripgate_http PUBLIC dripgate::core)
 
 if(throttle IN_LIST dripgate_available)
   dripgate_library(throttle
-    detail/background.cpp throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp
-    throttle/wait_queue.cpp throttle/wakeup.cpp)
+    throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp throttle/wait_queue.cpp
+    throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
 endif()
 
@@ -44,6 +49,6 @@ if(redis IN_LIST dripgate_available)
   dripgate_embed(dripgate_redis redis/roll_call.lua
     redis/script/batch.lua redis/script/prelude.lua redis/script/sliding_log.lua
     redis/script/token_bucket.lua redis/script/windows.lua redis/script/wide.lua)
-  target_link_libraries(dripgate_redis PUBLIC dripgate::throttle
+  target_link_libraries(dripgate_redis PUBLIC dripgate::core Boost::headers
                         PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)
 endif()

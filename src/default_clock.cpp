@@ -6,6 +6,9 @@
 #include <string>
 
 namespace dripgate::detail {
+
+constinit counter_lease lease;
+
 namespace {
 
 // All in nanoseconds. A lease's length plus the allowed lead stays under the promised 1 ms.
@@ -28,6 +31,7 @@ std::uint64_t fenced_counter() {
 }
 
 bool kernel_keeps_time_by_counter() {
+  if (!is_tuned_for_cpu()) return false;
   std::string source;
   std::ifstream{"/sys/devices/system/clocksource/clocksource0/current_clocksource"} >> source;
   return source == counter_name;
@@ -100,7 +104,7 @@ class timekeeper {
   std::atomic<bool> trusts_counter_ = kernel_keeps_time_by_counter();
   std::atomic<std::int64_t> floor_ = 0;
   std::int64_t to_unix_ = read_system(CLOCK_REALTIME) - read_system(CLOCK_BOOTTIME);
-  bracket first_;
+  bracket first_ = trusts_counter_ ? bracket{} : bracket{0, 0, 0};
 };
 
 }  // namespace

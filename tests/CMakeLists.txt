@@ -22,13 +22,14 @@ target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest
 
 dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_test.cpp
               core/parse_policy_test.cpp LINK behaviours)
+target_compile_definitions(core_test PRIVATE $<$<BOOL:${DRIPGATE_PORTABLE}>:DRIPGATE_PORTABLE>)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
 if(TARGET dripgate::throttle)
   dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)
 endif()
 if(TARGET dripgate::redis)
   dripgate_test(redis http/beast_test.cpp redis/decisions_test.cpp redis/faults_test.cpp
-                LINK behaviours dripgate::http dripgate::redis dripgate::hiredis)
+                LINK behaviours dripgate::http dripgate::redis dripgate::throttle dripgate::hiredis)
 
   # Never built here: it tells clang-tidy how the consumer project's sources compile.
   add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL

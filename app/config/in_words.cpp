@@ -1,6 +1,7 @@
 #include "config/in_words.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace dripgate::app {
 namespace {

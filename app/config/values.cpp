@@ -4,6 +4,7 @@
 #include <cctype>
 #include <numeric>
 
+#include <fmt/ranges.h>
 #include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/beast/http/verb.hpp>

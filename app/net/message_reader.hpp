@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
 
 #include "net/channel.hpp"
 
@@ -87,6 +88,9 @@ class message_reader {
     void on_request_impl(verb known, text method, text target, int version, error_code&) override;
     void on_response_impl(int status, text reason, int version, error_code&) override;
     void on_field_impl(field known, text name, text value, error_code& error) override;
+#if BOOST_VERSION >= 108900
+    void on_trailer_field_impl(field, text, text, error_code&) override {}
+#endif
     void on_header_impl(error_code& error) override;
     void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
     std::size_t on_body_impl(text piece, error_code&) override;

@@ -72,7 +72,7 @@ view read_view(const boost::urls::url_view& url, const any_policy& usual_limit) 
 }
 
 command_effect apply_command(std::string_view json, view& to) {
-  boost::json::error_code malformed;
+  boost::system::error_code malformed;
   const boost::json::value command = boost::json::parse(json, malformed);
   const auto member = [&](std::string_view name) {
     const boost::json::value* const found =

@@ -36,7 +36,7 @@ struct alignas(cache_line) counter_lease {
   }
 };
 
-inline constinit counter_lease lease;
+extern constinit counter_lease lease;
 
 instant ask_system_and_renew_lease() noexcept;
 

@@ -5,6 +5,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <dripgate/detail/cpp20.hpp>
+
 namespace dripgate {
 
 enum class errc : std::uint8_t {

@@ -53,7 +53,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
   void set_policy(const Policy& next) {
     const std::lock_guard hold{lock_};
     if (std::exchange(policy_, next) == next) return;
-    if (auto* const bucket = held_bucket()) bucket->state = bucket_.close();
+    if (auto* const bucket = lock_free_bucket()) bucket->state = bucket_.close();
     const instant now = clock().now();
     held_ = detail::visit_kind(next, [&]<class Next>(const Next& rule) {
       const auto take_over = [&](auto& old) {
@@ -131,26 +131,26 @@ class alignas(detail::cache_line) limiter final : public local_gate {
     const std::lock_guard hold{lock_};
     const auto run = [&]<class Kind>(held<Kind>& current) {
       if constexpr (std::same_as<Kind, token_bucket>) {
-        decision answer;
-        bucket_.apply(step, answer);  // open, since no change of policy is under way
-        return answer;
-      } else {
-        return step(current.rule, current.state, epoch_);
+        // A change of policy has just opened it again.
+        if (decision answer; bucket_.apply(step, answer)) return answer;
       }
+      return step(current.rule, current.state, epoch_);
     };
     return std::visit(run, held_);
   }
 
-  held<token_bucket>* held_bucket() {
-    if constexpr (may_be_bucket) return std::get_if<held<token_bucket>>(&held_);
+  held<token_bucket>* lock_free_bucket() {
+    if constexpr (may_be_bucket) {
+      if (detail::is_tuned_for_cpu()) return std::get_if<held<token_bucket>>(&held_);
+    }
     return nullptr;
   }
 
   void open_bucket() {
-    if (const auto* const bucket = held_bucket()) bucket_.open(bucket->rule, bucket->state);
+    if (const auto* const bucket = lock_free_bucket()) bucket_.open(bucket->rule, bucket->state);
   }
 
-  // While the policy is a token bucket, its state is here and not in `held_`.
+  // While there is a `lock_free_bucket()`, its state is here and not in `held_`.
   alignas(detail::cache_line) mutable detail::atomic_bucket bucket_;
 
   mutable detail::spin_lock lock_;

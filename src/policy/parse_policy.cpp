@@ -19,7 +19,7 @@ using std::chrono::nanoseconds;
 [[noreturn]] void fail(const std::string& reason) { throw std::invalid_argument{reason}; }
 
 /// Short, and without control characters, since messages end up in logs and terminals.
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   constexpr std::size_t longest = 60;
   std::string shown{text.substr(0, longest)};
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
@@ -117,7 +117,7 @@ nanoseconds read_period(scanner& in, const quantity& count) {
   if (count.unit.period != 0s) return count.unit.period;
   if (!in.accept({"/", "per", "every", "each", "a", "an", "in"})) {
     const std::string& number = count.amount.text;
-    fail((in.rest().empty() ? "it has no period" : "unexpected " + quoted(in.rest())) +
+    fail((in.rest().empty() ? "it has no period" : "unexpected " + in_quotes(in.rest())) +
          ": write, for example, " + number + "/s or " + number + "/min");
   }
   return duration(in, in.number().value_or(decimal{}));
@@ -150,7 +150,7 @@ options read_options(scanner& in) {
       in.accept({"-", "_"});
       kind += word;
     }
-    if (kind.empty() || !found.kind.empty()) fail("unexpected " + quoted(rest));
+    if (kind.empty() || !found.kind.empty()) fail("unexpected " + in_quotes(rest));
     found.kind = kind;
   }
   return found;
@@ -191,7 +191,7 @@ any_policy read_policy(scanner& in) {
   if (chosen.kind == "slidinglog") return make_window<sliding_log>(count, period, chosen);
   if (chosen.kind == "fixedwindow") return make_window<fixed_window>(count, period, chosen);
   if (chosen.kind == "slidingwindow") return make_window<sliding_window>(count, period, chosen);
-  fail("unexpected " + quoted(chosen.kind) +
+  fail("unexpected " + in_quotes(chosen.kind) +
        ": after the rate may come burst N, sliding-log, fixed-window or sliding-window");
 }
 
@@ -206,10 +206,10 @@ auto read_whole(std::string_view what, std::string_view text, Reader read) {
   try {
     scanner in{text};
     auto result = read(in);
-    if (!in.rest().empty()) fail("unexpected " + quoted(in.rest()));
+    if (!in.rest().empty()) fail("unexpected " + in_quotes(in.rest()));
     return result;
   } catch (const std::invalid_argument& fault) {
-    fail("bad " + std::string{what} + ' ' + quoted(text) + ": " + fault.what());
+    fail("bad " + std::string{what} + ' ' + in_quotes(text) + ": " + fault.what());
   }
 }
 

@@ -40,8 +40,8 @@ bool answer_stateless(call& wanted) {
 
 /// The background executor has one thread, so it needs no strand.
 asio::any_io_executor serial(const asio::any_io_executor& given) {
-  return given ? asio::any_io_executor{asio::make_strand(given)}
-               : dripgate::detail::background_executor(dripgate::detail::background::stores);
+  if (given) return asio::make_strand(given);
+  return dripgate::detail::background_executor<dripgate::detail::background::stores>();
 }
 
 }  // namespace

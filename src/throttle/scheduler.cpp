@@ -77,7 +77,7 @@ scheduler::scheduler(const std::vector<limit_source>& limits, throttle_options o
     throw std::invalid_argument{
         "a throttle needs max_threads and max_waiters above 0, and a slack of 0 or more"};
   }
-  if (!options_.executor) options_.executor = background_executor(background::throttles);
+  if (!options_.executor) options_.executor = background_executor<background::throttles>();
   for (const limit_source& each : limits) {
     if (const auto* const rule = std::get_if<any_policy>(&each.get())) {
       limits_.push_back(owned_.emplace_back(std::make_unique<limiter<>>(*rule, clock_)).get());

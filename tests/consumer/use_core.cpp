@@ -1,9 +1,10 @@
 #include <dripgate/dripgate.hpp>
 
-static_assert(dripgate::detail::atomic_word::is_lock_free, "linking the core gives the tuned path");
-
 int main() {
-  dripgate::keyed_limiter limit{dripgate::parse_policy("1/h")};
-  const bool first = static_cast<bool>(limit.try_acquire("key"));
-  return first && !limit.try_acquire("key") ? 0 : 1;
+  dripgate::keyed_limiter per_key{dripgate::parse_policy("1/h")};
+  dripgate::limiter overall{dripgate::parse_policy("2/h burst 2")};
+  const auto passes = [&](const char* key) {
+    return static_cast<bool>(try_acquire_all(per_key.claim(key), overall.claim()));
+  };
+  return passes("a") && !passes("a") && passes("b") && !passes("c") ? 0 : 1;
 }

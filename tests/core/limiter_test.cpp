@@ -28,11 +28,6 @@ INSTANTIATE_TEST_SUITE_P(limiter, behaviours, ::testing::Values(any_limiter, typ
 static_assert(!std::is_constructible_v<token_bucket, double, std::chrono::seconds>);
 static_assert(!std::is_constructible_v<token_bucket, int, std::chrono::seconds, double>);
 static_assert(!std::is_constructible_v<sliding_log, double, std::chrono::seconds>);
-#ifdef DRIPGATE_PORTABLE
-static_assert(!detail::atomic_word::is_lock_free);
-#elif defined(__x86_64__) || defined(__aarch64__)
-static_assert(detail::atomic_word::is_lock_free);
-#endif
 
 TEST(policy, a_wrong_one_throws_where_it_is_made) {
   EXPECT_THROW(token_bucket(1, 0s), std::invalid_argument);
@@ -93,7 +88,10 @@ TEST(limiter, a_smaller_log_keeps_its_newest_calls) {
 }
 
 TEST(limiter, a_refusal_writes_nothing) {
-  if (!detail::atomic_word::is_lock_free) GTEST_SKIP() << "the portable path takes a lock";
+#if defined(DRIPGATE_PORTABLE) || !(defined(__x86_64__) || defined(__aarch64__))
+  ASSERT_FALSE(detail::is_tuned_for_cpu());
+  GTEST_SKIP() << "the portable path takes a lock";
+#endif
   constexpr std::size_t size = sizeof(limiter<>);
   void* const page =
       mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -12,8 +12,8 @@
 namespace dripgate::detail {
 
 /// The state takes 104 bits of one word, and the rest counts generations of the policy. An even
-/// generation is closed: the policy is being changed, or is of another kind. So a caller whose
-/// word did not change under it has used the policy that belongs to that word.
+/// generation is closed: the policy is being changed, or its state lies under a lock. So a caller
+/// whose word did not change under it has used the policy that belongs to that word.
 class atomic_bucket {
  public:
   /// Sets `answer` to `step(policy, state, generation)` and stores the state if that changed it.

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <limits>
 
+#include <dripgate/detail/cpp20.hpp>
+
 namespace dripgate::detail {
 
 __extension__ using wide = unsigned __int128;

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include <dripgate/detail/cpp20.hpp>
+
 namespace dripgate::http {
 
 constexpr std::string_view trimmed(std::string_view text, std::string_view padding = " \t") {
