@@ -17,7 +17,8 @@ endfunction()
 find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 dripgate_library(core
-  all_or_nothing.cpp default_clock.cpp error.cpp manual_clock.cpp receipt.cpp
+  all_or_nothing.cpp arguments.cpp decision.cpp default_clock.cpp error.cpp manual_clock.cpp
+  receipt.cpp time_words.cpp
   detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/spin_lock.cpp
   detail/table_layout.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
@@ -25,6 +26,7 @@ dripgate_library(core
 target_compile_features(dripgate_core PUBLIC cxx_std_20)
 target_include_directories(dripgate_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(dripgate_core PRIVATE .)
 target_include_directories(dripgate_core SYSTEM PRIVATE ${DRIPGATE_XXHASH_INCLUDE_DIR})
 target_link_libraries(dripgate_core PUBLIC Threads::Threads)
 if(DRIPGATE_PORTABLE)
@@ -36,8 +38,8 @@ target_link_libraries(dripgate_http PUBLIC dripgate::core)
 
 if(throttle IN_LIST dripgate_available)
   dripgate_library(throttle
-    throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp throttle/wait_queue.cpp
-    throttle/wakeup.cpp)
+    throttle/demand.cpp throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp
+    throttle/wait_queue.cpp throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
 endif()
 

@@ -76,7 +76,12 @@ joint_decision::joint_decision(std::span<const decision> each) {
 
 remote_gate* remote_gate_of(std::span<const claim> claims) {
   std::size_t remote = 0;
-  for (const claim& each : claims) remote += each.limit->is_remote() ? 1U : 0U;
+  for (const claim& each : claims) {
+    if (each.limit == nullptr) {
+      throw std::invalid_argument{"this claim is empty: make it with a limiter's claim()"};
+    }
+    remote += each.limit->is_remote() ? 1U : 0U;
+  }
   if (remote == 0) return nullptr;
   if (remote < claims.size()) {
     throw std::invalid_argument{"limits that are decided together must be all local or all shared"};
@@ -88,6 +93,9 @@ remote_gate* remote_gate_of(std::span<const claim> claims) {
 
 std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, intent purpose,
                         std::optional<instant> at) {
+  if (answers.size() < claims.size()) {
+    throw std::invalid_argument{"ask_all needs room for an answer to each claim"};
+  }
   if (remote_gate* const remote = remote_gate_of(claims)) {
     return ask_and_block(*remote, claims, answers, purpose);
   }

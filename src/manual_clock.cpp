@@ -18,11 +18,14 @@ std::optional<detail::alarm_list::alarm> detail::alarm_list::take_earliest(insta
 manual_clock::manual_clock() : alarms_{std::make_unique<detail::alarm_list>()} {}
 manual_clock::~manual_clock() = default;
 
-void manual_clock::advance(std::chrono::nanoseconds span) {
-  if (span > instant::max() - now()) {
+void manual_clock::advance(time_span span) {
+  if (span.get().count() < 0) {
+    throw std::invalid_argument{"a manual clock advances only forward; to go back, use set"};
+  }
+  if (span.get() > instant::max() - now()) {
     throw std::invalid_argument{"a manual clock cannot go past the year 2262"};
   }
-  const instant end = now() + span;
+  const instant end = now() + span.get();
   while (const auto alarm = alarms_->take_earliest(end)) {
     now_ = std::max(now(), alarm->due);
     alarm->ring();

@@ -21,19 +21,25 @@ target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest
                       PRIVATE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
 
 dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_test.cpp
-              core/parse_policy_test.cpp LINK behaviours)
+              core/parse_policy_test.cpp core/wrong_use_test.cpp LINK behaviours)
 target_compile_definitions(core_test PRIVATE $<$<BOOL:${DRIPGATE_PORTABLE}>:DRIPGATE_PORTABLE>)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
 if(TARGET dripgate::throttle)
-  dripgate_test(throttle throttle/callers_test.cpp throttle/queue_test.cpp LINK dripgate::throttle)
+  dripgate_test(throttle throttle/asio_test.cpp throttle/callers_test.cpp throttle/demand_test.cpp
+                throttle/queue_test.cpp LINK dripgate::throttle)
+endif()
+include(../examples/find_httplib.cmake)
+if(TARGET httplib::httplib AND Boost_FOUND)
+  dripgate_test(httplib http/httplib_test.cpp LINK dripgate::http httplib::httplib Boost::headers)
 endif()
 if(TARGET dripgate::redis)
-  dripgate_test(redis http/beast_test.cpp redis/decisions_test.cpp redis/faults_test.cpp
+  dripgate_test(redis http/beast_test.cpp redis/asio_test.cpp redis/decisions_test.cpp
+                redis/faults_test.cpp
                 LINK behaviours dripgate::http dripgate::redis dripgate::throttle dripgate::hiredis)
 
   # Never built here: it tells clang-tidy how the consumer project's sources compile.
   add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL
               consumer/use_core.cpp consumer/use_http.cpp consumer/use_redis.cpp
               consumer/use_throttle.cpp)
-  target_link_libraries(consumer_sources PRIVATE dripgate::redis)
+  target_link_libraries(consumer_sources PRIVATE dripgate::redis dripgate::throttle)
 endif()

@@ -88,7 +88,7 @@ class message_reader {
     void on_request_impl(verb known, text method, text target, int version, error_code&) override;
     void on_response_impl(int status, text reason, int version, error_code&) override;
     void on_field_impl(field known, text name, text value, error_code& error) override;
-#if BOOST_VERSION >= 108900
+#if BOOST_VERSION >= 109000
     void on_trailer_field_impl(field, text, text, error_code&) override {}
 #endif
     void on_header_impl(error_code& error) override;

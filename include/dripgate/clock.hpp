@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/detail/cpu.hpp>
 #include <dripgate/detail/wide.hpp>
 
@@ -78,7 +79,7 @@ class manual_clock {
   instant now() const noexcept { return now_.load(); }
 
   /// Lets time pass. A throttle on this clock releases each waiter at its exact turn on the way.
-  void advance(std::chrono::nanoseconds span);
+  void advance(time_span span);
 
   /// Jumps, as a suspended machine or a stale reading does. Throws for a time before the epoch.
   void set(instant time);

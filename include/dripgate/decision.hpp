@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <iosfwd>
+#include <string>
 
 #include <dripgate/clock.hpp>
 #include <dripgate/detail/wide.hpp>
@@ -84,5 +86,11 @@ class [[nodiscard]] decision {
 
   raw raw_;
 };
+
+/// In words, for a log: "admitted, 9 remaining" or "refused, retry in 100 ms".
+std::string to_string(const decision& answer);
+
+/// Prints `to_string(answer)`.
+std::ostream& operator<<(std::ostream& out, const decision& answer);
 
 }  // namespace dripgate

@@ -7,9 +7,9 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <system_error>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
 #include <dripgate/policy/any_policy.hpp>
@@ -26,8 +26,14 @@ struct key_digest {
   bool operator==(const key_digest&) const = default;
 };
 
-/// A cost, to be taken from one key of one gate. The gate must outlive it.
+/// A cost, to be taken from one key of one gate. A limiter's `claim` makes one. It keeps no text,
+/// so the key may be a temporary, but the gate must outlive it.
 struct claim {
+  /// An empty place for a claim, which no call accepts.
+  claim() = default;
+
+  // For the library's own parts:
+
   gate* limit = nullptr;
   key_digest key;
   std::uint64_t cost = 1;
@@ -35,6 +41,13 @@ struct claim {
   // Set when it is charged, so that it can be settled. A change of policy starts a new epoch.
   instant charged_at;
   std::uint32_t epoch = 0;
+};
+
+/// What a gate makes of a key.
+enum class key_use : std::uint8_t {
+  ignored,   // it has one state
+  optional,  // without a key, it is one limit for all callers
+  required,  // without a key, it would only seem to keep callers apart
 };
 
 enum class intent : std::uint8_t { peek, acquire };
@@ -46,9 +59,7 @@ class gate {
   virtual ~gate() = default;
 
   /// A gate without keys ignores `key`.
-  claim claim_for(std::string_view key, std::uint64_t cost = 1) {
-    return make_claim(digest(key), cost);
-  }
+  claim claim_for(key_view key, units cost = 1) & { return make_claim(digest(key), cost); }
 
   /// Replaces the estimate of a charged claim by what was really used.
   virtual void settle(const claim& charged, std::uint64_t actual) = 0;
@@ -58,18 +69,27 @@ class gate {
   virtual any_policy current_policy() const = 0;
 
   clock_ref clock() const { return clock_; }
+  key_use keys() const { return keys_; }
   bool is_remote() const { return is_remote_; }
 
  protected:
-  claim make_claim(key_digest key, std::uint64_t cost) { return {this, key, cost, {}, 0}; }
-  virtual key_digest digest(std::string_view key) const = 0;
+  claim make_claim(key_digest key, std::uint64_t cost) {
+    claim made;
+    made.limit = this;
+    made.key = key;
+    made.cost = cost;
+    return made;
+  }
+  virtual key_digest digest(key_view key) const = 0;
 
  private:
   friend class local_gate;
   friend class remote_gate;
-  gate(clock_ref clock, bool is_remote) : clock_{clock}, is_remote_{is_remote} {}
+  gate(clock_ref clock, key_use keys, bool is_remote)
+      : clock_{clock}, keys_{keys}, is_remote_{is_remote} {}
 
   clock_ref clock_;
+  key_use keys_;
   bool is_remote_;
 };
 
@@ -80,7 +100,7 @@ class local_gate : public gate {
   virtual decision ask(claim& wanted, intent purpose, std::optional<instant> at) = 0;
 
  protected:
-  explicit local_gate(clock_ref clock) : gate{clock, false} {}
+  local_gate(clock_ref clock, key_use keys) : gate{clock, keys, false} {}
 };
 
 /// A gate whose state is elsewhere. It decides whole sets of claims, all or nothing.
@@ -97,7 +117,7 @@ class remote_gate : public gate {
   virtual void ask_later(std::span<const claim> wanted, intent purpose, answer_handler handler) = 0;
 
  protected:
-  explicit remote_gate(clock_ref clock) : gate{clock, true} {}
+  explicit remote_gate(clock_ref clock) : gate{clock, key_use::optional, true} {}
 };
 
 }  // namespace dripgate

@@ -10,7 +10,6 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
-#include <string_view>
 #include <vector>
 
 #include <dripgate/detail/key_hasher.hpp>
@@ -31,16 +30,12 @@ struct keyed_options {
   std::size_t max_log_bytes = std::size_t{1} << 30;
 };
 
-/// Text, or an integer. The number 42 and the text "42" are different keys.
-template <class Key>
-concept limiter_key = std::convertible_to<const Key&, std::string_view> || std::integral<Key>;
-
 /// Has the verbs of `limiter`, each with a key. It keeps a 64-bit fingerprint in place of the key.
 template <policy_or_any Policy = any_policy>
 class keyed_limiter final : public local_gate {
  public:
   explicit keyed_limiter(const Policy& rule, keyed_options options = {}, clock_ref clock = {})
-      : local_gate{clock},
+      : local_gate{clock, key_use::required},
         allowance_{options.max_keys, options.max_log_bytes},
         policy_{rule},
         memory_{memory_for(rule)},
@@ -53,7 +48,7 @@ class keyed_limiter final : public local_gate {
 
   keyed_limiter(const Policy& rule, manual_clock& clock) : keyed_limiter{rule, {}, clock} {}
 
-  decision try_acquire(const limiter_key auto& key, std::uint64_t cost = 1) {
+  decision try_acquire(key_view key, units cost = 1) {
     return acquire(prefetched(key), cost, std::nullopt);
   }
 
@@ -64,7 +59,8 @@ class keyed_limiter final : public local_gate {
                          std::span<const std::uint64_t> costs = {}) {
     const std::span all{keys};
     if (answers.size() < all.size() || (!costs.empty() && costs.size() != all.size())) {
-      throw std::invalid_argument{"a batch needs an answer, and a cost if any, for each key"};
+      throw std::invalid_argument{
+          "a batch needs room for an answer to each key, and either no costs or one for each key"};
     }
     constexpr std::size_t ahead = 16;
     constexpr std::size_t calls_per_reading = 64;
@@ -79,23 +75,21 @@ class keyed_limiter final : public local_gate {
     }
   }
 
-  decision peek(const limiter_key auto& key, std::uint64_t cost = 1) const {
+  decision peek(key_view key, units cost = 1) const {
     return apply(prefetched(key), {}, std::nullopt, [cost](auto& shard, auto& state, instant now) {
       return shard.rule().check(state, now, cost);
     });
   }
 
-  receipt try_reserve(const limiter_key auto& key, std::uint64_t estimate) {
+  receipt try_reserve(key_view key, units estimate) & {
     return try_reserve_all(claim(key, estimate));
   }
 
   /// For `try_acquire_all`.
-  dripgate::claim claim(const limiter_key auto& key, std::uint64_t cost = 1) {
-    return make_claim({.low = prefetched(key)}, cost);
-  }
+  dripgate::claim claim(key_view key, units cost = 1) & { return claim_for(key, cost); }
 
   /// Forgets what `key` has used. An overflow state is shared, and so is left alone.
-  void reset(const limiter_key auto& key) {
+  void reset(key_view key) {
     const detail::fingerprint print = prefetched(key);
     shard_of(print).with([&](auto& shard) { shard.reset(print, clock().now()); });
   }
@@ -158,7 +152,7 @@ class keyed_limiter final : public local_gate {
  private:
   using shard_type = detail::locked_shard<Policy>;
 
-  key_digest digest(std::string_view key) const override { return {.low = prefetched(key)}; }
+  key_digest digest(key_view key) const override { return {.low = prefetched(key)}; }
 
   std::unique_ptr<detail::slot_memory> memory_for(const Policy& rule) const {
     return detail::visit_kind(rule, [this]<class Kind>(const Kind&) {
@@ -169,10 +163,8 @@ class keyed_limiter final : public local_gate {
 
   shard_type& shard_of(detail::fingerprint key) const { return *shards_[key & shard_mask_]; }
 
-  template <limiter_key Key>
-  [[gnu::always_inline]] detail::fingerprint prefetched(const Key& key) const {
-    using plain = std::conditional_t<std::integral<Key>, std::uint64_t, std::string_view>;
-    const detail::fingerprint print = hash_(static_cast<plain>(key));
+  [[gnu::always_inline]] detail::fingerprint prefetched(key_view key) const {
+    const detail::fingerprint print = key.visit(hash_);
     shard_of(print).prefetch(print);
     return print;
   }

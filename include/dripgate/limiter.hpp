@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <string_view>
 #include <utility>
 #include <variant>
 
@@ -27,27 +26,29 @@ template <policy_or_any Policy = any_policy>
 class alignas(detail::cache_line) limiter final : public local_gate {
  public:
   explicit limiter(const Policy& rule, clock_ref clock = {})
-      : local_gate{clock}, policy_{rule}, held_{detail::visit_kind(rule, rested)} {
+      : local_gate{clock, key_use::ignored},
+        policy_{rule},
+        held_{detail::visit_kind(rule, rested)} {
     open_bucket();
   }
 
-  [[gnu::always_inline]] decision try_acquire(std::uint64_t cost = 1) {
+  [[gnu::always_inline]] decision try_acquire(units cost = 1) {
     return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
       return check_and_charge(rule, state, clock().now(), cost);
     });
   }
 
   /// Whether `cost` would be admitted. It charges nothing, so `remaining()` still includes it.
-  decision peek(std::uint64_t cost = 1) const {
+  decision peek(units cost = 1) const {
     return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
       return rule.check(state, clock().now(), cost);
     });
   }
 
-  receipt try_reserve(std::uint64_t estimate) { return try_reserve_all(claim(estimate)); }
+  receipt try_reserve(units estimate) & { return try_reserve_all(claim(estimate)); }
 
   /// For `try_acquire_all`.
-  dripgate::claim claim(std::uint64_t cost = 1) { return make_claim({}, cost); }
+  dripgate::claim claim(units cost = 1) & { return make_claim({}, cost); }
 
   /// What was used stays used, up to the new policy's size, and comes back at the new rate.
   void set_policy(const Policy& next) {
@@ -103,7 +104,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
     return any_held{held<Kind>{rule, {}}};
   };
 
-  key_digest digest(std::string_view /*key*/) const override { return {}; }
+  key_digest digest(key_view /*key*/) const override { return {}; }
 
   /// Runs `step(policy, state, epoch)` atomically. A step reads the clock itself, after the state
   /// was read, so that a thread that lost its core does not bring an old reading along.

@@ -36,8 +36,8 @@ class [[nodiscard]] receipt : public joint_decision {
   /// if there is nothing to settle, and std::invalid_argument for the wrong number of costs or
   /// one above 10^12.
   void settle(std::span<const std::uint64_t> actual);
-  void settle(std::initializer_list<std::uint64_t> actual) { settle(std::span{actual}); }
-  void settle(std::uint64_t actual) { settle({actual}); }
+  void settle(std::initializer_list<units> actual);
+  void settle(units actual) { settle({actual}); }
 
   bool can_settle() const { return !charged_.empty(); }
 

@@ -18,12 +18,12 @@ struct [[nodiscard]] sample {
 class sampler {
  public:
   /// One event per `interval`.
-  explicit sampler(detail::period_argument interval, clock_ref clock = {})
+  explicit sampler(period_span interval, clock_ref clock = {})
       : sampler{token_bucket{1, interval}, clock} {}
 
   explicit sampler(const any_policy& rule, clock_ref clock = {}) : limiter_{rule, clock} {}
 
-  sample try_sample(std::uint64_t cost = 1) {
+  sample try_sample(units cost = 1) {
     if (limiter_.try_acquire(cost)) {
       return {.taken = true, .skipped = skipped_.exchange(0, std::memory_order_relaxed)};
     }

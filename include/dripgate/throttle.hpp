@@ -68,6 +68,7 @@ class throttle {
 
   /// Like `acquire`, but returns false for a wait that timed out or was stopped.
   [[nodiscard]] bool try_acquire_for(const demand& wanted, const wait_limit& limit);
+  [[nodiscard]] bool try_acquire_for(const wait_limit& limit) { return try_acquire_for({}, limit); }
 
   /// Does not wait, and is refused while anyone waits ahead.
   joint_decision try_acquire(const demand& wanted = {});
@@ -76,8 +77,8 @@ class throttle {
   /// of Asio cancellation ends it with `operation_aborted`.
   template <class Token>
   auto async_acquire(const demand& wanted, const wait_limit& limit, Token&& token) {
-    return detail::async_wait_turn<detail::only_error>(scheduler_, resolve(wanted), limit,
-                                                       std::forward<Token>(token));
+    return detail::async_wait_turn<>(scheduler_, resolve(wanted), limit,
+                                     std::forward<Token>(token));
   }
   template <class Token>
   auto async_acquire(const demand& wanted, Token&& token) {
@@ -87,8 +88,8 @@ class throttle {
   /// Like `async_acquire`, and completes with `(error_code, receipt)`.
   template <class Token>
   auto async_reserve(const demand& estimate, const wait_limit& limit, Token&& token) {
-    return detail::async_wait_turn<detail::with_receipt>(scheduler_, resolve(estimate), limit,
-                                                         std::forward<Token>(token));
+    return detail::async_wait_turn<receipt>(scheduler_, resolve(estimate), limit,
+                                            std::forward<Token>(token));
   }
   template <class Token>
   auto async_reserve(const demand& estimate, Token&& token) {
@@ -100,7 +101,8 @@ class throttle {
   /// std::system_error if the wait failed.
   template <class Work>
   auto submit(Work work, const demand& wanted = {}, const wait_limit& limit = {}) {
-    auto job = std::make_unique<detail::submitted<Work>>(*scheduler_, std::move(work));
+    detail::check_not_null(work);
+    auto job = std::make_unique<detail::submitted<Work>>(std::move(work));
     job->claims = resolve(wanted);
     auto future = job->future();
     enqueue(*scheduler_, *job.release(), limit);
@@ -111,6 +113,7 @@ class throttle {
   /// its result: it waits its turn and then runs `work`, on the caller's executor.
   template <class Work>
   auto wrap(Work work, const demand& wanted = {}) {
+    detail::check_not_null(work);
     return [owner = scheduler_, claims = resolve(wanted),
             shared = std::make_shared<Work>(std::move(work))](auto... arguments) {
       return detail::run_in_turn(owner, claims, shared, std::move(arguments)...);
@@ -124,7 +127,7 @@ class throttle {
   void recheck();
 
   /// Releases no one until `span` from now, or until the end of a longer pause.
-  void pause_for(std::chrono::nanoseconds span);
+  void pause_for(time_span span);
 
   /// Ends every waiter, and all later ones, with `errc::closed`.
   void close();

@@ -30,8 +30,8 @@ std::optional<address> parse_bare(std::string_view text) {
 
 }  // namespace
 
-std::optional<address> address::parse(std::string_view text) {
-  text = trimmed(text, " \t\"");
+std::optional<address> address::parse(text_view given) {
+  std::string_view text = trimmed(given, " \t\"");
   const std::size_t last_colon = text.rfind(':');
   if (text.starts_with('[')) {
     const std::size_t close = text.find(']');
@@ -64,7 +64,7 @@ address address::masked(unsigned bits) const {
   return result;
 }
 
-network::network(std::string_view text) {
+network::network(text_view text) {
   const std::size_t slash = text.find('/');
   const std::string_view host = trimmed(text.substr(0, slash));
   const std::optional<address> base = parse_bare(host);

@@ -58,7 +58,12 @@ std::string by_address::key_of(const address& client) const {
 std::string_view by_header::value(const request_view& request) const {
   const std::vector<std::string_view> lines = request.header_lines(name);
   if (lines.size() > 1) throw bad_request{"the " + name + " header may be sent only once"};
-  return lines.empty() ? std::string_view{} : trimmed(lines.front(), " \t\r\n");
+  if (!lines.empty()) return trimmed(lines.front(), " \t\r\n");
+  if (name.empty() || name.find_first_of(": \t\r\n") != std::string::npos) {
+    throw std::invalid_argument{
+        "by_header needs a header's bare name, as in by_header{\"X-Api-Key\"}"};
+  }
+  return {};
 }
 
 std::string by_header::operator()(const request_view& request) const {

@@ -1,9 +1,38 @@
 #include <dripgate/http/limit.hpp>
 
+#include <algorithm>
+#include <stdexcept>
+
 #include <dripgate/all_or_nothing.hpp>
 #include <dripgate/detail/scratch.hpp>
 
+namespace dripgate::detail {
+
+void check_keys(const gate& limiter, bool has_key) {
+  if (!has_key && limiter.keys() == key_use::required) {
+    throw std::invalid_argument{
+        "a keyed_limiter needs a key: write limit(limiter, by_address{}, handler), or use a plain "
+        "limiter for one limit on all clients"};
+  }
+  if (has_key && limiter.keys() == key_use::ignored) {
+    throw std::invalid_argument{
+        "this limiter has no keys, so all clients would share it: use a keyed_limiter, or write "
+        "limit(limiter, handler)"};
+  }
+}
+
+}  // namespace dripgate::detail
+
 namespace dripgate::http {
+
+charges& charges::add(const claim& wanted, text_view name) {
+  claims_.push_back(wanted);
+  const auto start = static_cast<std::ptrdiff_t>(names_.size());
+  names_ += name;
+  std::replace(names_.begin() + start, names_.end(), '\n', '?');  // as the header would show it
+  names_ += '\n';
+  return *this;
+}
 
 void charges::decide(verdict& result) {
   detail::scratch<decision> answers{claims_.size()};
@@ -14,7 +43,12 @@ void charges::decide(verdict& result) {
 void charges::report(std::error_code error, std::span<const decision> answers,
                      verdict& result) const {
   if (error) return result.fail(503, store_unavailable);
-  for (std::size_t i = 0; i < answers.size(); ++i) result.add(answers[i], names_[i]);
+  std::string_view names = names_;
+  for (const decision& answer : answers) {
+    const std::size_t end = names.find('\n');
+    result.add(answer, names.substr(0, end));
+    names.remove_prefix(end + 1);
+  }
 }
 
 }  // namespace dripgate::http

@@ -50,7 +50,7 @@ void append_quota(std::string& field, const decision& answer) {
 
 }  // namespace
 
-void verdict::add(const decision& answer, std::string_view name) {
+void verdict::add(const decision& answer, text_view name) {
   if (!answer) {
     fail(429, too_many_requests);
     never_ = never_ || answer.never();
@@ -67,7 +67,7 @@ void verdict::add(const decision& answer, std::string_view name) {
   append_quota(policy_, answer);
 }
 
-void verdict::fail(unsigned status, std::string_view body) {
+void verdict::fail(unsigned status, text_view body) {
   status_ = status;
   body_ = body;
 }

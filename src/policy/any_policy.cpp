@@ -4,38 +4,31 @@
 #include <array>
 #include <ostream>
 #include <span>
-#include <sstream>
 #include <stdexcept>
+
+#include "time_words.hpp"
 
 namespace dripgate {
 namespace {
 
+using detail::named_unit;
 using detail::ticks;
+using detail::time_in_words;
+using detail::time_units;
 
-struct unit {
-  std::uint64_t size;
-  std::string_view name;
-};
+// The largest first.
+constexpr std::array<named_unit, 7> byte_units{{{1U << 30, "GiB"},
+                                                {1'000'000'000, "GB"},
+                                                {1U << 20, "MiB"},
+                                                {1'000'000, "MB"},
+                                                {1U << 10, "KiB"},
+                                                {1'000, "kB"},
+                                                {1, "B"}}};
 
-// Largest first.
-constexpr std::array<unit, 7> time_units{{{86'400'000'000'000, "day"},
-                                          {3'600'000'000'000, "h"},
-                                          {60'000'000'000, "min"},
-                                          {1'000'000'000, "s"},
-                                          {1'000'000, "ms"},
-                                          {1'000, "us"},
-                                          {1, "ns"}}};
-constexpr std::array<unit, 7> byte_units{{{1U << 30, "GiB"},
-                                          {1'000'000'000, "GB"},
-                                          {1U << 20, "MiB"},
-                                          {1'000'000, "MB"},
-                                          {1U << 10, "KiB"},
-                                          {1'000, "kB"},
-                                          {1, "B"}}};
-
-unit exact_unit(std::uint64_t value, std::span<const unit> units) {
-  if (value == 0) return units.back();
-  return *std::ranges::find_if(units, [&](const unit& each) { return value % each.size == 0; });
+named_unit exact_unit(std::uint64_t value, std::span<const named_unit> choices) {
+  if (value == 0) return choices.back();
+  return *std::ranges::find_if(choices,
+                               [&](const named_unit& each) { return value % each.size == 0; });
 }
 
 std::string amount_text(std::uint64_t amount, bool in_bytes) {
@@ -47,18 +40,6 @@ std::string amount_text(std::uint64_t amount, bool in_bytes) {
 std::string period_text(std::chrono::nanoseconds period) {
   const auto [size, name] = exact_unit(ticks(period), time_units);
   return (ticks(period) == size ? "" : std::to_string(ticks(period) / size)).append(name);
-}
-
-/// To four digits, in the largest unit that gives at least one.
-std::string time_in_words(double nanoseconds) {
-  const auto* const found =
-      std::find_if(time_units.begin(), time_units.end() - 1,
-                   [&](const unit& each) { return nanoseconds >= static_cast<double>(each.size); });
-  const double amount = nanoseconds / static_cast<double>(found->size);
-  std::ostringstream words;
-  words.precision(4);
-  words << amount << ' ' << found->name << (found->name == "day" && amount != 1 ? "s" : "");
-  return words.str();
 }
 
 std::string in_words(const token_bucket& bucket, bool in_bytes) {

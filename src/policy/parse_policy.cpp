@@ -215,10 +215,8 @@ auto read_whole(std::string_view what, std::string_view text, Reader read) {
 
 }  // namespace
 
-any_policy parse_policy(std::string_view text) { return read_whole("policy", text, read_policy); }
+any_policy parse_policy(text_view text) { return read_whole("policy", text, read_policy); }
 
-nanoseconds parse_duration(std::string_view text) {
-  return read_whole("duration", text, read_duration);
-}
+nanoseconds parse_duration(text_view text) { return read_whole("duration", text, read_duration); }
 
 }  // namespace dripgate

@@ -6,8 +6,8 @@
 
 namespace dripgate {
 
-token_bucket::token_bucket(std::uint64_t count, detail::period_argument period, std::uint64_t burst)
-    : token_bucket{unchecked{}, count, detail::ticks(period.get()), count == 0 ? 0 : burst} {
+token_bucket::token_bucket(units count, period_span period, units burst)
+    : token_bucket{unchecked{}, count, detail::ticks(period.get()), count == 0 ? units{0} : burst} {
   detail::validate_rate(count, period.get());
   if (burst == 0 || burst > max_count) {
     throw std::invalid_argument{"the burst must be from 1 to 10^12; to refuse everything, use 0/s"};
@@ -18,7 +18,7 @@ token_bucket::token_bucket(std::uint64_t count, detail::period_argument period, 
   }
 }
 
-token_bucket token_bucket::per_second(double rate, std::uint64_t burst) {
+token_bucket token_bucket::per_second(double rate, units burst) {
   constexpr auto most_seconds = static_cast<double>(max_period / std::chrono::seconds{1});
   constexpr auto most_units = static_cast<double>(max_count);
   const bool in_range = rate == 0 || (rate >= 1 / most_seconds && rate <= most_units);

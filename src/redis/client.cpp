@@ -195,7 +195,7 @@ void client::drain() {
 
 namespace dripgate::redis {
 
-store::store(std::string_view url, store_options options, clock_ref clock)
+store::store(text_view url, store_options options, clock_ref clock)
     : client_{detail::client::make(url, std::move(options), clock)} {}
 
 store::~store() {
@@ -206,7 +206,7 @@ store::~store() {
 std::error_code store::wait_until_tried() { return client_->status().wait_until_tried(); }
 void store::close() { client_->close(); }
 const std::string& store::location() const { return client_->place().shown; }
-std::string store::location_of(std::string_view url) { return detail::location::parse(url).shown; }
+std::string store::location_of(text_view url) { return detail::location::parse(url).shown; }
 std::uint64_t store::failures() const { return client_->failures(); }
 std::uint64_t store::processes() const { return client_->status().processes(); }
 

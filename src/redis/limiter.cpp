@@ -26,6 +26,11 @@ void add(detail::call& wanted, claim each, const std::shared_ptr<detail::shared_
   wanted.targets.push_back({limit, limit->policy(), {}});
 }
 
+sha256_digest hash_of(std::string_view text) { return sha256(text); }
+
+/// No UTF-8 text starts with the byte that marks a number.
+sha256_digest hash_of(std::uint64_t number) { return sha256('\xFF' + std::to_string(number)); }
+
 void report(std::error_code error, std::error_code* destination) {
   if (destination != nullptr) {
     *destination = error;
@@ -36,7 +41,7 @@ void report(std::error_code error, std::error_code* destination) {
 
 }  // namespace
 
-limiter::limiter(store& shared, std::string_view name, const any_policy& rule,
+limiter::limiter(store& shared, text_view name, const any_policy& rule,
                  const limiter_options& options)
     : remote_gate{shared.client_->clock()},
       client_{shared.client_},
@@ -46,9 +51,10 @@ limiter::limiter(store& shared, std::string_view name, const any_policy& rule,
 void limiter::set_policy(const any_policy& next) { limit_->set_policy(next); }
 any_policy limiter::policy() const { return limit_->policy(); }
 
-key_digest limiter::digest(std::string_view key) const {
+key_digest limiter::digest(key_view key) const {
+  const sha256_digest whole = key.visit([](auto plain) { return hash_of(plain); });
   std::array<std::uint64_t, 2> first_half{};
-  std::memcpy(first_half.data(), sha256(key).data(), sizeof first_half);
+  std::memcpy(first_half.data(), whole.data(), sizeof first_half);
   return {first_half[0], first_half[1]};
 }
 

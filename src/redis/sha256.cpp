@@ -6,7 +6,7 @@
 
 namespace dripgate::redis {
 
-sha256_digest sha256(std::string_view text) {
+sha256_digest sha256(text_view text) {
   // Fetched once: looking the algorithm up costs more than hashing a key.
   static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   sha256_digest digest{};

@@ -1,11 +1,10 @@
 #include "scheduler.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include <dripgate/detail/background.hpp>
 #include <dripgate/detail/scratch.hpp>
-
-#include "context_watch.hpp"
 
 namespace dripgate::detail {
 namespace {
@@ -83,6 +82,7 @@ scheduler::scheduler(const std::vector<limit_source>& limits, throttle_options o
       limits_.push_back(owned_.emplace_back(std::make_unique<limiter<>>(*rule, clock_)).get());
     } else {
       limits_.push_back(std::get<gate*>(each.get()));
+      check_clock_of(*limits_.back());
     }
   }
 }
@@ -102,6 +102,12 @@ std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limi
     if (const auto self = weak.lock()) self->update([&](instant now) { self->free_thread(now); });
   });
   return made;
+}
+
+void scheduler::check_clock_of(const gate& limit) const {
+  if (limit.is_remote() || limit.clock().manual() == clock_.manual()) return;
+  throw std::invalid_argument{
+      "a throttle and its limiters must read one clock: give the manual clock to each of them"};
 }
 
 bool scheduler::pass_if_idle(std::span<claim> claims, joint_decision& answer) {
@@ -125,7 +131,7 @@ void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
   update([&](instant now) {
     advance(now);  // so that the newcomer cannot get in ahead of a late timer
     if (const std::error_code error = reason_to_turn_away(entrant, limit)) {
-      return entrant.finish(error, {});
+      return entrant.finish(*this, error, {});
     }
     entrant.since = arrival_time(now);
     entrant.deadline = std::max(limit.deadline(now), now);
@@ -167,6 +173,11 @@ void scheduler::advance(instant now) {
     timer_->set(std::min(std::max({queue_.next_turn(), paused_until_, end_of_rest()}),
                          queue_.next_deadline()));
   }
+  if (queue_.size() == 0) {
+    work_.reset();
+  } else if (!work_) {
+    work_.emplace(executor());
+  }
 }
 
 /// Waking for each of a million turns a second would take a whole core. A fifth of the slack is
@@ -203,7 +214,7 @@ void scheduler::send(remote_ask asked) {
       auto& head = static_cast<waiter&>(line.waiters.front());
       if (error) {
         self->queue_.pass(line, now);
-        return head.finish(error, {});
+        return head.finish(*self, error, {});
       }
       if (!joint_decision{answers} && asked.changes != self->changes_) {
         return self->queue_.hold(line, lane_of(head.claims.front()), now);  // it may fit by now
@@ -224,15 +235,15 @@ void scheduler::apply_answer(waiting_line& line, const joint_decision& answer, i
                        later_by(at, answer.retry_after()));
   }
   queue_.pass(line, at);
-  if (answer.never()) return head.finish(errc::cost_never_fits, {});
+  if (answer.never()) return head.finish(*this, errc::cost_never_fits, {});
   last_release_ = now;
   last_charge_ = at;
-  head.finish({}, answer);
+  head.finish(*this, {}, answer);
 }
 
 void scheduler::fail(queue_entry& entry, std::error_code error, instant now) {
   queue_.remove(entry, now);
-  static_cast<waiter&>(entry).finish(error, {});
+  static_cast<waiter&>(entry).finish(*this, error, {});
 }
 
 void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) {
@@ -261,7 +272,7 @@ void scheduler::cancel(waiter& target) {
   });
 }
 
-void scheduler::cancel_all_on(boost::asio::execution_context& ending) {
+void scheduler::leave(boost::asio::execution_context& ending) {
   update([&](instant now) {
     contexts_.erase(&ending);
     queue_.for_each([&](queue_entry& entry) {

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include <dripgate/detail/context_watch.hpp>
 #include <dripgate/throttle.hpp>
 
 #include "job_pool.hpp"
@@ -18,7 +19,7 @@
 
 namespace dripgate::detail {
 
-class scheduler : public std::enable_shared_from_this<scheduler> {
+class scheduler final : public context_user, public std::enable_shared_from_this<scheduler> {
  public:
   static std::shared_ptr<scheduler> make(const std::vector<limit_source>& limits,
                                          throttle_options options, clock_ref clock);
@@ -27,12 +28,15 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   std::span<gate* const> limits() const { return limits_; }
   const boost::asio::any_io_executor& executor() const { return options_.executor; }
 
+  /// Throws std::invalid_argument unless it can be asked as of this throttle's instants.
+  void check_clock_of(const gate& limit) const;
+
   /// Charges the claims if that needs no wait, and no one waits at all.
   bool pass_if_idle(std::span<claim> claims, joint_decision& answer);
 
   void enqueue(waiter& entrant, const wait_limit& limit);
   void cancel(waiter& target);
-  void cancel_all_on(boost::asio::execution_context& ending);
+  void leave(boost::asio::execution_context& ending) override;
 
   /// Under the lock, from `job::finish`.
   void start_or_fail(std::unique_ptr<job> work, std::error_code error);
@@ -78,7 +82,8 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
 
   std::mutex mutex_;
   wait_queue queue_;
-  std::optional<wakeup> timer_;  // empty once closed
+  std::optional<wakeup> timer_;                         // empty once closed
+  std::optional<work_on<asio::any_io_executor>> work_;  // while anyone waits, timer or not
   instant paused_until_;
   std::optional<instant> last_release_;
   instant last_charge_;

@@ -13,7 +13,8 @@ namespace {
 
 class blocked_thread final : public detail::waiter {
  public:
-  void finish(std::error_code error, const joint_decision& answer) override {
+  void finish(detail::scheduler& /*owner*/, std::error_code error,
+              const joint_decision& answer) override {
     const std::lock_guard hold{mutex_};
     outcome_ = {error, answer};
     finished_.notify_one();
@@ -53,20 +54,6 @@ void throw_if(std::error_code error) {
 
 }  // namespace
 
-void demand::resolve(std::span<gate* const> limits, detail::claim_list& into) const {
-  if (costs_.empty()) {
-    into = claims_;
-  } else if (limits.empty() || (costs_.size() != 1 && costs_.size() != limits.size())) {
-    throw std::invalid_argument{"this throttle has " + std::to_string(limits.size()) +
-                                " limits: give one cost, a cost for each limit, or claims"};
-  } else {
-    for (std::size_t i = 0; i < limits.size(); ++i) {
-      into.push_back(limits[i]->claim_for(key_, costs_[costs_.size() == 1 ? 0 : i]));
-    }
-  }
-  if (into.size() > 1) remote_gate_of(detail::span_of(into));  // throws for a mix, before it queues
-}
-
 throttle::throttle(const std::vector<limit_source>& limits, throttle_options options,
                    clock_ref clock)
     : scheduler_{detail::scheduler::make(limits, std::move(options), clock)} {}
@@ -79,6 +66,7 @@ throttle::~throttle() {
 detail::claim_list throttle::resolve(const demand& wanted) const {
   detail::claim_list claims;
   wanted.resolve(scheduler_->limits(), claims);
+  for (const claim& each : claims) scheduler_->check_clock_of(*each.limit);
   return claims;
 }
 
@@ -97,11 +85,11 @@ bool throttle::try_acquire_for(const demand& wanted, const wait_limit& limit) {
 }
 
 receipt throttle::reserve(const demand& estimate, const wait_limit& limit) {
-  std::shared_ptr owner = scheduler_;
+  const std::shared_ptr owner = scheduler_;
   detail::claim_list claims = resolve(estimate);
   joint_decision answer;
   throw_if(block(owner, claims, limit, answer));
-  return make_receipt(std::move(owner), answer, claims);
+  return make_receipt(*owner, answer, claims);
 }
 
 joint_decision throttle::try_acquire(const demand& wanted) {
@@ -127,7 +115,7 @@ void throttle::set_policy(const any_policy& next, std::size_t index) {
 }
 
 void throttle::recheck() { scheduler_->recheck(); }
-void throttle::pause_for(std::chrono::nanoseconds span) { scheduler_->pause_for(span); }
+void throttle::pause_for(time_span span) { scheduler_->pause_for(span.get()); }
 void throttle::close() { scheduler_->close(); }
 std::size_t throttle::waiting() const { return scheduler_->waiting(); }
 
@@ -143,15 +131,15 @@ void canceller::operator()() const {
 
 const boost::asio::any_io_executor& executor_of(const scheduler& owner) { return owner.executor(); }
 
-void job::finish(std::error_code error, const joint_decision& /*answer*/) {
-  owner_->start_or_fail(std::unique_ptr<job>{this}, error);
+void job::finish(scheduler& owner, std::error_code error, const joint_decision& /*answer*/) {
+  owner.start_or_fail(std::unique_ptr<job>{this}, error);
 }
 
-receipt make_receipt(std::shared_ptr<scheduler> owner, const joint_decision& answer,
-                     const claim_list& charged) {
-  return {answer,
-          {charged.begin(), charged.end()},
-          [owner = std::move(owner)](std::span<const claim> settled) { owner->wake(settled); }};
+receipt make_receipt(scheduler& owner, const joint_decision& answer, const claim_list& charged) {
+  return {
+      answer,
+      {charged.begin(), charged.end()},
+      [alive = owner.shared_from_this()](std::span<const claim> settled) { alive->wake(settled); }};
 }
 
 }  // namespace detail

@@ -43,12 +43,15 @@ TEST(beast_adapter, a_key_may_come_from_the_request_itself_and_a_repeated_header
   keyed_limiter limit{token_bucket{1, 1h}};
   auto by_body = http::limit(limit, [](const request& asked) { return asked.body(); }, hello);
   auto by_key = http::limit(limit, http::by_header{"Key"}, hello);
+  auto by_number = http::limit(limit, [](const request&) { return 42; }, hello);
   request asked{boost::beast::http::verb::head, "/", 11, "a"};
   const asio::ip::tcp::endpoint peer;
   EXPECT_EQ(by_body(asked, peer).result_int(), 200);
   const response refused = by_body(asked, peer);
   EXPECT_EQ(refused.result_int(), 429);
   EXPECT_EQ(refused.body(), "");
+  EXPECT_EQ(by_number(asked, peer).result_int(), 200);
+  EXPECT_FALSE(limit.peek(42));
   asked.insert("key", "1");
   asked.insert("KEY", "2");
   EXPECT_EQ(by_key(asked, peer).result_int(), 400);

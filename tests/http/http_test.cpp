@@ -7,6 +7,8 @@
 #include <dripgate/dripgate.hpp>
 #include <dripgate/http/limit.hpp>
 
+#include "support/rejected.hpp"
+
 namespace dripgate::http {
 namespace {
 
@@ -131,6 +133,35 @@ TEST(by_header, falls_back_to_the_address_and_rejects_a_repeat) {
   EXPECT_EQ(key(fake_request{"192.0.2.1", {" "}}), key_of_peer("192.0.2.1"));
   EXPECT_NE(key(fake_request{"192.0.2.9", {"192.0.2.1"}}), key_of_peer("192.0.2.1"));
   EXPECT_THROW(key(fake_request{"192.0.2.1", {"a", "a"}}), bad_request);
+}
+
+TEST(middleware, a_limiter_and_a_key_go_together) {
+  limiter plain{token_bucket{1, 1s}};
+  keyed_limiter keyed{token_bucket{1, 1s}};
+  const auto handler = [] {};
+  EXPECT_REJECTED("by_address{}", limit(keyed, handler));
+  EXPECT_REJECTED("keyed_limiter", limit(plain, by_address{}, handler));
+}
+
+TEST(middleware, null_pointers_and_a_name_that_no_header_has_are_rejected) {
+  limiter plain{token_bucket{1, 1s}};
+  const char* const unset = nullptr;
+  void (*const no_handler)() = nullptr;
+  EXPECT_REJECTED("null pointer", limit(plain, no_handler));
+  EXPECT_REJECTED("null pointer", charges{plain.claim(), unset});
+  EXPECT_REJECTED("null pointer", network{unset});
+  EXPECT_REJECTED("null pointer", address::parse(unset));
+  EXPECT_REJECTED("bare name", by_header{"X-Api-Key:"}(fake_request{"192.0.2.1", {}}));
+}
+
+TEST(middleware, charges_keep_their_names) {
+  limiter plain{token_bucket{1, 1s}};
+  std::string name(40, 'a');
+  charges wanted{plain.claim(), name};
+  name.assign(40, 'b');
+  verdict result;
+  wanted.decide(result);
+  EXPECT_EQ(headers_of(result)["RateLimit-Policy"], '"' + std::string(40, 'a') + "\";q=1;w=1");
 }
 
 TEST(network, rejects_what_is_not_one) {

@@ -13,10 +13,9 @@ namespace dripgate::detail {
 class window_quota {
  public:
   /// A count of zero refuses everything. Throws std::invalid_argument outside the exact range.
-  window_quota(std::uint64_t count, period_argument period) : count_{count}, period_{period.get()} {
+  window_quota(units count, period_span period) : count_{count}, period_{period.get()} {
     validate_rate(count_, period_);
   }
-  window_quota(std::floating_point auto count, period_argument period) = delete;
 
   constexpr std::uint64_t count() const { return count_; }
   constexpr std::chrono::nanoseconds period() const { return period_; }

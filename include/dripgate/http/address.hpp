@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
+
+#include <dripgate/arguments.hpp>
 
 namespace dripgate::http {
 
@@ -18,7 +19,7 @@ class address {
   explicit address(const bytes& value) : bytes_{value} {}
 
   /// Reads what proxies write: with or without a port, brackets, quotes or a zone.
-  static std::optional<address> parse(std::string_view text);
+  static std::optional<address> parse(text_view text);
 
   bool is_v4() const;
   const bytes& to_bytes() const { return bytes_; }
@@ -36,8 +37,9 @@ class address {
 class network {
  public:
   /// Reads "10.0.0.0/8", "2001:db8::/32" or one address. Throws std::invalid_argument.
-  network(std::string_view text);
-  network(const char* text) : network{std::string_view{text}} {}
+  network(text_view text);
+  template <detail::text Text>
+  network(const Text& text) : network{text_view{text}} {}
 
   bool contains(const address& candidate) const {
     return candidate.is_v4() == base_.is_v4() && candidate.masked(bits_) == base_;

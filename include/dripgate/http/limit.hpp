@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <string_view>
+#include <string>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -16,20 +16,23 @@
 #include <dripgate/http/keys.hpp>
 #include <dripgate/http/verdict.hpp>
 
+namespace dripgate::detail {
+
+/// Throws std::invalid_argument if `limiter` would not keep clients apart as it seems to.
+void check_keys(const gate& limiter, bool has_key);
+
+}  // namespace dripgate::detail
+
 namespace dripgate::http {
 
 /// The limits that one request must pass, all or nothing. With none, it is exempt.
 class charges {
  public:
   charges() = default;
-  charges(const claim& only, std::string_view name = default_name) { add(only, name); }
+  charges(const claim& only, text_view name = default_name) { add(only, name); }
 
-  /// `name` stands for this limit in the headers, and must outlive the request.
-  charges& add(const claim& wanted, std::string_view name) {
-    claims_.push_back(wanted);
-    names_.push_back(name);
-    return *this;
-  }
+  /// `name` stands for this limit in the headers.
+  charges& add(const claim& wanted, text_view name);
 
   void clear() {
     claims_.clear();
@@ -46,7 +49,7 @@ class charges {
 
  private:
   std::vector<claim> claims_;
-  std::vector<std::string_view> names_;
+  std::string names_;  // each ended by a line feed
 };
 
 /// Lets the request pass without asking any limit.
@@ -81,7 +84,10 @@ template <class Choose, class Handler>
 class limited_handler {
  public:
   limited_handler(Choose choose, Handler handler)
-      : choose_{std::move(choose)}, handler_{std::move(handler)} {}
+      : choose_{std::move(choose)}, handler_{std::move(handler)} {
+    detail::check_not_null(choose_);
+    detail::check_not_null(handler_);
+  }
 
   template <class Request, class... More>
     requires(adapter<std::remove_cvref_t<Request>>::template accepts<Handler, Request, More...>)
@@ -105,6 +111,8 @@ auto limit(Choose choose, Handler handler) {
 /// One limit for each `key_of(request)`, such as `by_address{}`.
 template <class KeyOf, class Handler>
 auto limit(gate& limiter, KeyOf key_of, Handler handler) {
+  detail::check_not_null(key_of);
+  detail::check_keys(limiter, true);
   const auto choose = [&limiter, key_of = std::move(key_of)](const auto& view) {
     return limiter.claim_for(call_with_request(key_of, view));
   };
@@ -114,7 +122,8 @@ auto limit(gate& limiter, KeyOf key_of, Handler handler) {
 /// One limit, shared by all clients.
 template <class Handler>
 auto limit(gate& limiter, Handler handler) {
-  return limit([wanted = limiter.claim_for({})](const request_view&) { return wanted; },
+  detail::check_keys(limiter, false);
+  return limit([wanted = limiter.claim_for("")](const request_view&) { return wanted; },
                std::move(handler));
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/decision.hpp>
 
 namespace dripgate::http {
@@ -17,15 +18,13 @@ class verdict {
  public:
   /// Admits, with no headers.
   verdict() = default;
-  explicit verdict(const decision& answer, std::string_view name = default_name) {
-    add(answer, name);
-  }
+  explicit verdict(const decision& answer, text_view name = default_name) { add(answer, name); }
 
   /// Adds one limit's decision. The request is refused if any limit refused, for the longest wait.
-  void add(const decision& answer, std::string_view name);
+  void add(const decision& answer, text_view name);
 
   /// Refuses for a reason other than a limit.
-  void fail(unsigned status, std::string_view body);
+  void fail(unsigned status, text_view body);
 
   void clear();
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
 #include <dripgate/detail/wide.hpp>
@@ -81,25 +82,6 @@ typename To::state carry_over(const From& from, typename From::state&& state, co
 }
 
 namespace detail {
-
-/// A period as the user wrote it. One too long for nanoseconds saturates, so that the policy
-/// rejects it where a plain conversion would overflow.
-class period_argument {
- public:
-  template <std::integral Count, class Ratio>
-  constexpr period_argument(std::chrono::duration<Count, Ratio> period) {
-    const std::chrono::duration<double> rough = period;
-    if (rough > 2 * max_period) {
-      value_ = std::chrono::nanoseconds::max();
-    } else if (rough.count() > 0) {
-      value_ = period;
-    }
-  }
-  constexpr std::chrono::nanoseconds get() const { return value_; }
-
- private:
-  std::chrono::nanoseconds value_{};
-};
 
 /// Throws std::invalid_argument unless both are within the exact range.
 void validate_rate(std::uint64_t count, std::chrono::nanoseconds period);

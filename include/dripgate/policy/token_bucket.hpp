@@ -26,15 +26,14 @@ class token_bucket {
   };
 
   /// A count of zero refuses everything. Throws std::invalid_argument outside the exact range.
-  token_bucket(std::uint64_t count, detail::period_argument period, std::uint64_t burst = 1);
+  token_bucket(units count, period_span period, units burst = 1);
 
-  /// A fraction would be cut to a whole number: use `per_second`.
-  template <class Count, class Burst = std::uint64_t>
-    requires std::floating_point<Count> || std::floating_point<Burst>
-  token_bucket(Count, detail::period_argument, Burst = 1) = delete;
+  /// A fractional count does not compile.
+  template <std::floating_point Count>
+  token_bucket(Count, period_span, units = 1) = delete;  // use token_bucket::per_second
 
   /// Reads `rate` as the simplest fraction that it stands for: 1.0 / 3 is one in three seconds.
-  static token_bucket per_second(double rate, std::uint64_t burst = 1);
+  static token_bucket per_second(double rate, units burst = 1);
 
   static constexpr token_bucket unlimited() { return {unchecked{}, 0, 0, detail::max_uint64}; }
 
@@ -97,7 +96,7 @@ class token_bucket {
   constexpr detail::wide in_ticks(instant time) const {
     return detail::times(detail::ticks(time), count_);
   }
-  constexpr detail::wide price(std::uint64_t units) const { return detail::times(units, period_); }
+  constexpr detail::wide price(std::uint64_t cost) const { return detail::times(cost, period_); }
   constexpr detail::wide backlog(const state& bucket, instant now) const {
     return detail::excess(bucket.full_at.get(), in_ticks(now));
   }

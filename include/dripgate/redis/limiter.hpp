@@ -1,12 +1,10 @@
 // One limit for each key, shared by any number of processes. Safe from any number of threads.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -37,72 +35,61 @@ class shared_limit;
 class limiter final : public remote_gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.
-  limiter(store& shared, std::string_view name, const any_policy& rule,
+  limiter(store& shared, text_view name, const any_policy& rule,
           const limiter_options& options = {});
 
-  decision try_acquire(const limiter_key auto& key, std::uint64_t cost = 1) {
+  decision try_acquire(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::acquire, nullptr);
   }
-  decision try_acquire(const limiter_key auto& key, std::uint64_t cost, std::error_code& error) {
+  decision try_acquire(key_view key, units cost, std::error_code& error) {
     return ask(claim(key, cost), intent::acquire, &error);
   }
 
-  decision peek(const limiter_key auto& key, std::uint64_t cost = 1) {
+  decision peek(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::peek, nullptr);
   }
-  decision peek(const limiter_key auto& key, std::uint64_t cost, std::error_code& error) {
+  decision peek(key_view key, units cost, std::error_code& error) {
     return ask(claim(key, cost), intent::peek, &error);
   }
 
   /// Settling does not wait for the store. It is sent ahead of this process's later calls.
-  receipt try_reserve(const limiter_key auto& key, std::uint64_t estimate) {
+  receipt try_reserve(key_view key, units estimate) & {
     return try_reserve_all(claim(key, estimate));
   }
 
-  void reset(const limiter_key auto& key) { reset_and_block(claim(key).key, nullptr); }
-  void reset(const limiter_key auto& key, std::error_code& error) {
-    reset_and_block(claim(key).key, &error);
-  }
+  void reset(key_view key) { reset_and_block(digest(key), nullptr); }
+  void reset(key_view key, std::error_code& error) { reset_and_block(digest(key), &error); }
 
   /// Completes with `(error_code, joint_decision)`.
   template <class Token>
-  auto async_try_acquire(const limiter_key auto& key, std::uint64_t cost, Token&& token) {
+  auto async_try_acquire(key_view key, units cost, Token&& token) {
     return async_try_acquire_all({claim(key, cost)}, std::forward<Token>(token));
   }
 
   /// Completes with `(error_code, joint_decision)`.
   template <class Token>
-  auto async_peek(const limiter_key auto& key, std::uint64_t cost, Token&& token) {
+  auto async_peek(key_view key, units cost, Token&& token) {
     return async_peek_all({claim(key, cost)}, std::forward<Token>(token));
   }
 
   /// Completes with `(error_code, receipt)`.
   template <class Token>
-  auto async_try_reserve(const limiter_key auto& key, std::uint64_t estimate, Token&& token) {
+  auto async_try_reserve(key_view key, units estimate, Token&& token) & {
     return async_try_reserve_all({claim(key, estimate)}, std::forward<Token>(token));
   }
 
   /// Completes with `(error_code)`.
   template <class Token>
-  auto async_reset(const limiter_key auto& key, Token&& token) {
-    const auto start = [this](auto handler, key_digest digest) {
-      reset_later(digest, [post = dripgate::detail::poster{std::move(handler)}](
-                              std::error_code error) { post(error); });
+  auto async_reset(key_view key, Token&& token) {
+    const auto start = [this, digested = digest(key)](auto complete) {
+      reset_later(digested, std::move(complete));
     };
-    return boost::asio::async_initiate<Token, void(boost::system::error_code)>(start, token,
-                                                                               claim(key).key);
+    return dripgate::detail::async_call<>(start, boost::asio::cancellation_type::terminal,
+                                          std::forward<Token>(token));
   }
 
   /// For `try_acquire_all`, with up to 100 claims on limiters of the same store.
-  template <limiter_key Key>
-  dripgate::claim claim(const Key& key, std::uint64_t cost = 1) {
-    if constexpr (std::integral<Key>) {
-      // No UTF-8 text starts with this byte.
-      return claim_for('\xFF' + std::to_string(static_cast<std::uint64_t>(key)), cost);
-    } else {
-      return claim_for(key, cost);
-    }
-  }
+  dripgate::claim claim(key_view key, units cost = 1) & { return claim_for(key, cost); }
 
   /// For this process. All that was used stays used, and another kind of policy starts afresh.
   void set_policy(const any_policy& next);
@@ -118,7 +105,7 @@ class limiter final : public remote_gate {
   any_policy current_policy() const override { return policy(); }
 
  private:
-  key_digest digest(std::string_view key) const override;
+  key_digest digest(key_view key) const override;
   static decision ask(dripgate::claim wanted, intent purpose, std::error_code* error);
   void reset_later(key_digest key, std::function<void(std::error_code)> handler);
   void reset_and_block(key_digest key, std::error_code* error);

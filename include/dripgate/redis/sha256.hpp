@@ -2,12 +2,13 @@
 #pragma once
 
 #include <array>
-#include <string_view>
+
+#include <dripgate/arguments.hpp>
 
 namespace dripgate::redis {
 
 using sha256_digest = std::array<unsigned char, 32>;
 
-sha256_digest sha256(std::string_view text);
+sha256_digest sha256(text_view text);
 
 }  // namespace dripgate::redis

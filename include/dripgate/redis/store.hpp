@@ -12,6 +12,7 @@
 
 #include <boost/asio/any_io_executor.hpp>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/error.hpp>
 
@@ -56,7 +57,7 @@ class store {
  public:
   /// Starts to connect, and from then on reconnects by itself. docs/redis.md lists the forms of
   /// `url`; a malformed one throws std::invalid_argument. A manual clock replaces Redis's own.
-  explicit store(std::string_view url, store_options options = {}, clock_ref clock = {});
+  explicit store(text_view url, store_options options = {}, clock_ref clock = {});
   store(const store&) = delete;
   store& operator=(const store&) = delete;
 
@@ -73,7 +74,7 @@ class store {
   const std::string& location() const;
 
   /// The same of any URL, without connecting. Throws std::invalid_argument if it is malformed.
-  static std::string location_of(std::string_view url);
+  static std::string location_of(text_view url);
 
   /// How many calls the store has failed to answer, whatever `when_failing` made of them.
   std::uint64_t failures() const;

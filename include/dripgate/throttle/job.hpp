@@ -10,16 +10,13 @@ namespace dripgate::detail {
 /// Owns itself until it is finished, and then belongs to the throttle.
 class job : public waiter {
  public:
-  explicit job(scheduler& owner) : owner_{&owner} { needs_thread = true; }
+  job() { needs_thread = true; }
 
   /// Exactly one of these gives the outcome; an exception from `run` is passed to `fail`.
   virtual void run() = 0;
   virtual void fail(const std::exception_ptr& fault) = 0;
 
-  void finish(std::error_code error, const joint_decision& answer) final;
-
- private:
-  scheduler* owner_;
+  void finish(scheduler& owner, std::error_code error, const joint_decision& answer) final;
 };
 
 }  // namespace dripgate::detail

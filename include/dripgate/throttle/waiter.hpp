@@ -55,7 +55,7 @@ class waiter : public queue_entry {
 
   /// Called once, under the throttle's lock, so it only hands the outcome over and runs none of
   /// the user's code. The throttle does not touch the waiter afterwards.
-  virtual void finish(std::error_code error, const joint_decision& answer) = 0;
+  virtual void finish(scheduler& owner, std::error_code error, const joint_decision& answer) = 0;
 
   /// What must still exist when it is finished, if anything.
   virtual boost::asio::execution_context* context() const { return nullptr; }
@@ -66,7 +66,6 @@ class waiter : public queue_entry {
 };
 
 /// A receipt that wakes the waiters behind it when it is settled.
-receipt make_receipt(std::shared_ptr<scheduler> owner, const joint_decision& answer,
-                     const claim_list& charged);
+receipt make_receipt(scheduler& owner, const joint_decision& answer, const claim_list& charged);
 
 }  // namespace dripgate::detail

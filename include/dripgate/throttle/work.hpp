@@ -38,7 +38,7 @@ class submitted final : public job {
  public:
   using result = typename traits_of<Work>::result;
 
-  submitted(scheduler& owner, Work work) : job{owner}, work_{std::move(work)} {}
+  explicit submitted(Work work) : work_{std::move(work)} {}
 
   std::future<result> future() { return promise_.get_future(); }
 
@@ -78,7 +78,7 @@ template <class Work, class... Arguments>
 boost::asio::awaitable<std::remove_cvref_t<typename traits_of<Work, Arguments...>::result>>
 run_in_turn(std::shared_ptr<scheduler> owner, claim_list claims, std::shared_ptr<Work> work,
             Arguments... arguments) {
-  auto turn = async_wait_turn<only_error>(owner, std::move(claims), {}, boost::asio::use_awaitable);
+  auto turn = async_wait_turn<>(owner, std::move(claims), {}, boost::asio::use_awaitable);
   co_await std::move(turn);
   if constexpr (traits_of<Work, Arguments...>::is_coroutine) {
     co_return co_await std::invoke(*work, std::move(arguments)...);

@@ -1,0 +1,84 @@
+// Makes an Asio operation of a call that answers through a callback and cannot be taken back.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/cancellation_type.hpp>
+
+#include <dripgate/detail/background.hpp>
+#include <dripgate/detail/context_watch.hpp>
+#include <dripgate/detail/operation.hpp>
+
+namespace dripgate::detail {
+
+using callback_executor = asio::io_context::executor_type;
+
+/// Whichever comes first takes the handler: the answer, a cancellation, or the end of the
+/// handler's context. Safe from any thread.
+template <class Handler, class... Results>
+class pending_call final : public context_user {
+ public:
+  explicit pending_call(Handler handler) : waiting_{waiting::make(std::move(handler), home())} {}
+
+  static std::shared_ptr<pending_call> start(Handler handler, asio::cancellation_type honoured) {
+    auto call = std::make_shared<pending_call>(std::move(handler));
+    if (auto slot = call->waiting_->cancellation_slot(); slot.is_connected()) {
+      slot.assign([weak = std::weak_ptr{call}, honoured](asio::cancellation_type kind) {
+        const std::shared_ptr alive = weak.lock();
+        if (alive && !!(kind & honoured)) alive->complete(errc::cancelled, Results{}...);
+      });
+    }
+    if (asio::execution_context* const context = call->waiting_->handlers_context()) {
+      asio::use_service<context_watch>(*context).add(call);
+    }
+    return call;
+  }
+
+  void complete(std::error_code error, Results... results) {
+    const std::lock_guard hold{mutex_};
+    if (waiting_) waiting::complete(std::move(waiting_), home(), error, std::move(results)...);
+  }
+
+  void leave(asio::execution_context& /*ending*/) override {
+    complete(errc::cancelled, Results{}...);
+  }
+
+ private:
+  struct waiting : operation<waiting, Handler, callback_executor> {
+    using operation<waiting, Handler, callback_executor>::operation;
+  };
+
+  static callback_executor home() { return background_executor<background::callbacks>(); }
+
+  std::mutex mutex_;
+  typename waiting::owner waiting_;
+};
+
+template <class... Results>
+struct call_initiation {
+  // For `asio::cancel_after` and its kin, which put their timer there.
+  using executor_type = callback_executor;
+  executor_type get_executor() const { return background_executor<background::callbacks>(); }
+
+  template <class Handler, class Start>
+  void operator()(Handler handler, Start start, asio::cancellation_type honoured) const {
+    start([call = pending_call<Handler, Results...>::start(std::move(handler), honoured)](
+              std::error_code error, Results... results) {
+      call->complete(error, std::move(results)...);
+    });
+  }
+};
+
+/// Runs `start(complete)` when the operation begins. That must not throw, and must see to it that
+/// `complete(error, results...)` is called once, on any thread.
+template <class... Results, class Start, class Token>
+auto async_call(Start start, asio::cancellation_type honoured, Token&& token) {
+  return asio::async_initiate<Token, void(boost::system::error_code, Results...)>(
+      call_initiation<Results...>{}, token, std::move(start), honoured);
+}
+
+}  // namespace dripgate::detail
