@@ -6,6 +6,7 @@ find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_path(DRIPGATE_PROMETHEUS_INCLUDE_DIR prometheus/text_serializer.h REQUIRED)
 find_library(DRIPGATE_PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
+find_path(DRIPGATE_RDKAFKA_INCLUDE_DIR librdkafka/rdkafka.h REQUIRED)
 find_library(DRIPGATE_RDKAFKA_LIBRARY rdkafka REQUIRED)
 if(NOT TARGET dripgate::redis)
   message(FATAL_ERROR "The program needs hiredis. For the library alone, set "
@@ -14,27 +15,33 @@ endif()
 
 # Everything but main, so that the fuzzers can link it too.
 add_library(dripgate_app STATIC
-  open_store.cpp
-  config/config_file.cpp config/flags.cpp config/in_words.cpp config/matcher.cpp
+  help.cpp open_store.cpp suggestion.cpp
+  cli/hints.cpp cli/page.cpp cli/parse.cpp
+  config/config_file.cpp config/flags.cpp config/in_words.cpp config/keys.cpp config/matcher.cpp
   config/values.cpp
   net/channel.cpp net/listener.cpp net/message_reader.cpp net/response.cpp
-  pipe/monitor.cpp pipe/pipe.cpp
+  pipe/monitor.cpp pipe/pipe.cpp pipe/verb.cpp
   serve/admin.cpp serve/admission.cpp serve/check.cpp serve/connection.cpp
   serve/forwarded_head.cpp serve/metrics.cpp
   serve/proxy.cpp serve/request.cpp serve/rule.cpp serve/serve.cpp
-  serve/site.cpp serve/upstream_pool.cpp
+  serve/site.cpp serve/upstream_pool.cpp serve/verbs.cpp
   watch/access.cpp watch/catalog.cpp watch/command.cpp watch/demo.cpp watch/frames.cpp
-  watch/kafka.cpp watch/topic_reader.cpp watch/viewer.cpp watch/viewer_socket.cpp watch/watch.cpp)
+  watch/kafka.cpp watch/topic_reader.cpp watch/verb.cpp watch/viewer.cpp watch/viewer_socket.cpp
+  watch/watch.cpp)
 dripgate_embed(dripgate_app watch/page/index.html watch/page/page.css watch/page/chart.js
                watch/page/page.js watch/page/record.js watch/page/stream.js)
 target_include_directories(dripgate_app PUBLIC .)
-target_include_directories(dripgate_app SYSTEM PRIVATE ${DRIPGATE_PROMETHEUS_INCLUDE_DIR})
+target_include_directories(dripgate_app SYSTEM PRIVATE ${DRIPGATE_PROMETHEUS_INCLUDE_DIR}
+                           PUBLIC ${DRIPGATE_RDKAFKA_INCLUDE_DIR})
 target_link_libraries(dripgate_app PUBLIC
   dripgate::http dripgate::redis dripgate::throttle Boost::json Boost::url OpenSSL::SSL fmt::fmt
   spdlog::spdlog tomlplusplus::tomlplusplus ${DRIPGATE_PROMETHEUS_LIBRARY}
-  ${DRIPGATE_RDKAFKA_LIBRARY})
+  ${DRIPGATE_RDKAFKA_LIBRARY} PRIVATE CLI11::CLI11)
 
 add_executable(dripgate main.cpp)
 target_compile_definitions(dripgate PRIVATE DRIPGATE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dripgate PRIVATE dripgate_app CLI11::CLI11)
+target_link_libraries(dripgate PRIVATE dripgate_app)
 set_target_properties(dripgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+add_executable(write_manual write_manual.cpp)
+target_link_libraries(write_manual PRIVATE dripgate_app)

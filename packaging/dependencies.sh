@@ -14,10 +14,18 @@ build_packages=(
 test_packages=(
   git openssl python3-pytest python3-pytest-xdist python3-selenium python3-websocket
   python3-confluent-kafka redis-server nginx caddy prometheus chromium chromium-driver
+  python3-clang-19 mandoc
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 bench_packages=(
   wrk haproxy pv kcat golang-go golang-golang-x-time-dev libguava-java default-jdk-headless
+)
+
+# From conda-forge. The lower bounds keep its solver from settling a conflict with an old release.
+newest_packages=(
+  "gxx_linux-$([[ $(uname -m) == aarch64 ]] && echo aarch64 || echo 64)>=15"
+  "libboost-devel>=1.91" "fmt>=12" "spdlog>=1.17" "cpp-httplib>=0.43" "cli11>=2.6" tomlplusplus
+  prometheus-cpp librdkafka libhiredis xxhash openssl zlib gtest gmock pkg-config
 )
 
 # Installs those of its arguments that are missing.

@@ -1,4 +1,4 @@
-// The TOML file of settings and rules. docs/gateway.md lists its keys.
+// The TOML file of settings and rules. keys.cpp lists its keys.
 #pragma once
 
 #include <string>
@@ -6,8 +6,6 @@
 #include "config/settings.hpp"
 
 namespace dripgate::app {
-
-inline constexpr int most_threads = 256;
 
 /// Throws std::invalid_argument, with the file, the line and a suggestion.
 settings read_config_file(const std::string& path);

@@ -5,12 +5,19 @@
 #include <dripgate/http/verdict.hpp>
 
 #include "config/config_file.hpp"
+#include "config/keys.hpp"
 #include "config/matcher.hpp"
 #include "config/values.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
 namespace {
+
+std::string flag_name(std::string_view key) {
+  std::string name = fmt::format("--{}", key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
 
 void add_rule_from_flags(const serve_flags& flags, settings& config) {
   const bool is_gateway = config.upstream || !config.fixed.forward_auth.empty();
@@ -47,18 +54,37 @@ void check_spread_rules(const settings& config) {
 
 }  // namespace
 
+std::string with_default(std::string_view help, std::string_view by_default) {
+  if (by_default.empty()) return std::string{help};
+  if (by_default == required) return fmt::format("{} Required.", help);
+  return fmt::format("{} Default: {}.", help, by_default);
+}
+
+cli::flag flag_for(std::string_view key) {
+  const config_key<settings>& about = top_key(key);
+  return {.name = flag_name(key),
+          .value_name = about.value_name,
+          .help = with_default(about.help, about.by_default),
+          .may_hold_a_secret = key == "store"};
+}
+
+std::map<std::string, std::string> overrides_in(const cli::arguments& given) {
+  std::map<std::string, std::string> overrides;
+  for (const config_key<settings>& key : top_keys()) {
+    if (const auto text = given.text(flag_name(key.name))) overrides.emplace(key.name, *text);
+  }
+  return overrides;
+}
+
 settings load_settings(const serve_flags& flags) {
   settings config = flags.config_file ? read_config_file(*flags.config_file) : settings{};
   for (const auto& given : flags.overrides) {
-    std::string flag = "--" + given.first;
-    std::ranges::replace(flag, '_', '-');
-    blaming(flag, [&] { return set_from_text(config, given.first, given.second); });
+    blaming(flag_name(given.first), [&] { top_key(given.first).set(config, given.second); });
   }
-  if (flags.threads > 0) config.fixed.threads = flags.threads;
   if (!flags.trusted_proxies.empty()) config.trusted_proxies.clear();
   for (const std::string& each : flags.trusted_proxies) {
     config.trusted_proxies.push_back(
-        blaming("--trusted-proxy", [&] { return http::network{std::string_view{each}}; }));
+        blaming("--trusted-proxy", [&] { return http::network{each}; }));
   }
   if (config.upstream && !config.fixed.forward_auth.empty()) {
     reject("with forward-auth the other proxy reaches the service: remove the upstream");

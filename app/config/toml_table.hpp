@@ -3,14 +3,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <toml++/toml.h>
 
-#include "config/values.hpp"
+#include "config/keys.hpp"
+#include "suggestion.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
@@ -28,40 +29,23 @@ class toml_table {
     return table_->contains(key) ? place_of(table_->get(key)->source()) : place();
   }
 
-  /// Calls `take(text)` if the key is there.
-  template <class Take>
-  void text(std::string_view key, const Take& take) {
-    if (const toml::node* const value = find(key)) take_text(key, *value, take);
-  }
-
-  /// Calls `take(text)` for each element of a list, or for a lone text.
-  template <class Take>
-  void texts(std::string_view key, const Take& take) {
-    const toml::node* const value = find(key);
-    if (value == nullptr) return;
-    if (!value->is_array()) return take_text(key, *value, take);
-    for (const toml::node& element : *value->as_array()) take_text(key, element, take);
-  }
-
-  template <class Integer>
-  void number(std::string_view key, Integer& into, std::int64_t least, std::int64_t most) {
-    const toml::node* const value = find(key);
-    if (value == nullptr) return;
-    const std::int64_t given = value->value_exact<std::int64_t>().value_or(least - 1);
-    if (given < least || given > most) {
-      reject("{}: {} must be a whole number from {} to {}, without quotes", place(key), key, least,
-             most);
+  /// Sets `target` from each of `keys` that is there.
+  template <class Target>
+  void read(std::span<const config_key<Target>> keys, Target& target) {
+    for (const config_key<Target>& key : keys) {
+      if (key.by_default == required) required_.push_back(key.name);
+      const auto take = [&](const toml::node& value) {
+        blaming(place_of(value.source()),
+                [&] { key.set(target, text_of(value, key.name, key.form)); });
+      };
+      const toml::node* const value = find(key.name);
+      if (value == nullptr) continue;
+      if (key.form == key_form::list && value->is_array()) {
+        for (const toml::node& element : *value->as_array()) take(element);
+      } else {
+        take(*value);
+      }
     }
-    into = static_cast<Integer>(given);
-  }
-
-  template <class Flag>
-  void flag(std::string_view key, Flag& into) {
-    const toml::node* const value = find(key);
-    if (value == nullptr) return;
-    if (!value->is_boolean())
-      reject("{}: {} must be true or false, without quotes", place(key), key);
-    into = value->as_boolean()->get();
   }
 
   /// Calls `take(toml_table&)` for the table under `key`.
@@ -88,14 +72,13 @@ class toml_table {
   }
 
   /// Call it last. `hint` is added to the message for an unknown key.
-  void finish(std::initializer_list<std::string_view> required = {},
-              std::string_view hint = {}) const {
+  void finish(std::string_view hint = {}) const {
     for (const auto& [key, value] : *table_) {
       if (std::ranges::count(asked_, key.str()) > 0) continue;
       reject("{}: unknown key {:?}; {}{}", place_of(key.source()), key.str(),
              suggestion(key.str(), asked_), hint);
     }
-    for (const std::string_view key : required) {
+    for (const std::string_view key : required_) {
       if (!table_->contains(key)) reject("{}: this table needs {} = \"...\"", place(), key);
     }
   }
@@ -106,16 +89,22 @@ class toml_table {
     return table_->get(key);
   }
 
-  template <class Take>
-  static void take_text(std::string_view key, const toml::node& value, const Take& take) {
-    blaming(place_of(value.source()), [&] {
-      if (!value.is_string()) reject("{} must be text in quotes", key);
-      take(std::string_view{value.as_string()->get()});
-    });
+  static std::string text_of(const toml::node& value, std::string_view key, key_form form) {
+    if (form == key_form::number) {
+      if (!value.is_integer()) reject("{} must be a whole number, without quotes", key);
+      return std::to_string(value.as_integer()->get());
+    }
+    if (form == key_form::boolean) {
+      if (!value.is_boolean()) reject("{} must be true or false, without quotes", key);
+      return value.as_boolean()->get() ? "true" : "false";
+    }
+    if (!value.is_string()) reject("{} must be text in quotes", key);
+    return value.as_string()->get();
   }
 
   const toml::table* table_;
   std::vector<std::string_view> asked_;
+  std::vector<std::string_view> required_;
 };
 
 }  // namespace dripgate::app

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
+#include <charconv>
 
-#include <fmt/ranges.h>
 #include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/beast/http/verb.hpp>
@@ -14,6 +13,7 @@
 #include <dripgate/policy/parse_policy.hpp>
 
 #include "net/listener.hpp"
+#include "suggestion.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
@@ -31,27 +31,16 @@ bool has_only(std::string_view text, std::string_view signs) {
   });
 }
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i <= to.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
+}  // namespace
 
-std::string one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+std::string read_choice(std::string_view text, std::initializer_list<std::string_view> choices) {
   std::string word = tidy(text);
   if (std::ranges::count(choices, word) == 0)
     reject("{:?} is unknown; {}", text, suggestion(text, choices));
   return word;
 }
 
-std::string checked_endpoint(std::string_view text) {
+std::string read_endpoint(std::string_view text) {
   parse_endpoint(text);
   return std::string{text};
 }
@@ -72,55 +61,20 @@ upstream_settings read_upstream(std::string_view text) {
           std::string{url->encoded_host_and_port()}};
 }
 
-struct text_setting {
-  std::string_view name;
-  void (*set)(settings&, std::string_view);
-};
-
-constexpr auto text_settings = std::to_array<text_setting>({
-    {"listen",
-     [](settings& to, std::string_view text) { to.fixed.listen = checked_endpoint(text); }},
-    {"admin", [](settings& to, std::string_view text) { to.fixed.admin = checked_endpoint(text); }},
-    {"upstream", [](settings& to, std::string_view text) { to.upstream = read_upstream(text); }},
-    {"upstream_ca", [](settings& to, std::string_view text) { to.upstream_ca = text; }},
-    {"wait", [](settings& to, std::string_view text) { to.wait = parse_duration(text); }},
-    {"store",
-     [](settings& to, std::string_view text) {
-       if (text.empty()) reject("the store's URL is empty");
-       to.fixed.store.url = text;
-     }},
-    {"store_prefix",
-     [](settings& to, std::string_view text) { to.fixed.store.prefix = http::trimmed(text); }},
-    {"store_timeout",
-     [](settings& to, std::string_view text) { to.fixed.store.timeout = read_timeout(text); }},
-    {"on_store_error",
-     [](settings& to, std::string_view text) {
-       to.fixed.store.on_error = one_of(text, {"local", "allow", "deny"});
-     }},
-    {"forward_auth",
-     [](settings& to, std::string_view text) {
-       to.fixed.forward_auth = one_of(text, {"nginx", "caddy", "traefik"});
-     }},
-});
-
-}  // namespace
-
-bool set_from_text(settings& config, std::string_view name, std::string_view text) {
-  const auto* const found = std::ranges::find(text_settings, name, &text_setting::name);
-  if (found != text_settings.end()) found->set(config, text);
-  return found != text_settings.end();
-}
-
-std::vector<std::string_view> text_setting_names() {
-  std::vector<std::string_view> names(text_settings.size());
-  std::ranges::transform(text_settings, names.begin(), &text_setting::name);
-  return names;
+std::uint64_t read_number(std::string_view text, std::uint64_t least, std::uint64_t most) {
+  text = http::trimmed(text);
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end() || number < least || number > most) {
+    reject("{:?} is not a whole number from {} to {}", text, least, most);
+  }
+  return number;
 }
 
 key_source read_key_source(std::string_view text) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos || tidy(text.substr(0, colon)) != "header") {
-    const bool by_ip = one_of(text, {"global", "ip", "header:NAME"}) == "ip";
+    const bool by_ip = read_choice(text, {"global", "ip", "header:NAME"}) == "ip";
     return {by_ip ? key_source::kind::ip : key_source::kind::global, {}};
   }
   const std::string_view name = http::trimmed(text.substr(colon + 1));
@@ -192,16 +146,6 @@ nanoseconds read_timeout(std::string_view text) {
   const nanoseconds timeout = parse_duration(text);
   if (timeout == 0s) reject("a timeout must be above zero");
   return timeout;
-}
-
-std::string suggestion(std::string_view typed, std::span<const std::string_view> choices) {
-  constexpr std::size_t near = 2;
-  const std::string word = tidy(typed.substr(0, longest_name));
-  const auto distance = [&](std::string_view choice) { return edit_distance(word, tidy(choice)); };
-  const std::string_view nearest = std::ranges::min(choices, {}, distance);
-  if (distance(nearest) <= std::max(near, word.size() / 3))
-    return fmt::format("did you mean {}?", nearest);
-  return fmt::format("the choices are {}", fmt::join(choices, ", "));
 }
 
 }  // namespace dripgate::app

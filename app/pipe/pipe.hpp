@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "cli/verb.hpp"
+
 namespace dripgate::app {
 
 struct pipe_flags {
@@ -12,6 +14,8 @@ struct pipe_flags {
   std::string key;
   std::map<std::string, std::string> store;  // by the names of the settings
 };
+
+cli::verb pipe_verb();
 
 void pipe(const pipe_flags& flags);
 

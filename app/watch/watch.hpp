@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/verb.hpp"
+
 namespace dripgate::app {
 
 struct watch_flags {
@@ -11,9 +13,11 @@ struct watch_flags {
   bool demo = false;
   std::string file;
   std::vector<std::string> settings;  // each NAME=VALUE
-  std::string listen = "127.0.0.1:8080";
-  std::string limit = "5/s";
+  std::string listen;
+  std::string limit;
 };
+
+cli::verb watch_verb();
 
 /// Runs until SIGINT or SIGTERM.
 void watch(const watch_flags& flags);

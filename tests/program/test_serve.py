@@ -193,12 +193,6 @@ def test_wrong_usage_is_exit_2_with_the_fix(arguments, hint):
     assert result.returncode == 2 and hint in result.stderr and "hunter2" not in result.stderr
 
 
-def test_help_has_examples():
-    assert run("--version").stdout.startswith("dripgate 0.")
-    for verb in [], ["serve"], ["pipe"], ["watch"]:
-        assert "Examples:" in run(*verb, "--help").stdout
-
-
 def by_forwarded(server, *addresses):
     return [server.get(headers={"X-Forwarded-For": each}).status for each in addresses]
 

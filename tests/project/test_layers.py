@@ -3,15 +3,18 @@ import re
 
 from harness import ROOT
 
+CORE_AND_BELOW = {"core", "policy", "values"}
+
 # Each layer, the paths that belong to it, and the layers that it may include. The first match wins.
 LAYERS = [
     ("adapters", r"http/(beast|httplib|asio_address)\.", {"http", "asio", "core"}),
-    ("http", r"http/", {"core", "policy", "values"}),
-    ("redis", r"redis/", {"asio", "core", "policy", "values"}),
-    ("throttle", r"throttle", {"asio", "core", "policy", "values"}),
-    ("asio", r"async_ask\.|detail/background\.", {"core", "policy", "values"}),
+    ("http", r"http/", CORE_AND_BELOW),
+    ("redis", r"redis/", {"asio", *CORE_AND_BELOW}),
+    ("throttle", r"throttle", {"asio", *CORE_AND_BELOW}),
+    ("asio", r"async_|detail/(async_call|background|context_watch|operation)\.", CORE_AND_BELOW),
     ("policy", r"policy/|detail/(window_quota|call_log)\.", {"values"}),
-    ("values", r"(\w+_)?clock\.|decision\.|error\.|detail/(wide|cpu|alarm_list)\.", set()),
+    ("values", r"(\w+_)?clock\.|(arguments|decision|error|time_words)\.", set()),
+    ("values", r"detail/(wide|cpu|cpp20|alarm_list)\.", set()),
     ("core", r"", {"policy", "values"}),
 ]
 WITH_BOOST = {"adapters", "redis", "throttle", "asio"}
@@ -52,5 +55,5 @@ def test_the_program_and_the_examples_use_only_public_headers():
 def test_no_verb_includes_another_and_shared_code_includes_none():
     verbs = {"serve", "pipe", "watch"}
     for file, included in includes_under("app"):
-        if file != "main.cpp" and included.split("/")[0] in verbs:
+        if file != "help.cpp" and included.split("/")[0] in verbs:
             assert file.split("/")[0] == included.split("/")[0], (file, included)

@@ -1,0 +1,18 @@
+// What a mistyped word was likely meant to be.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace dripgate::app {
+
+/// The choice that `typed` is a slip of, or the start of, in any letter case.
+std::optional<std::string_view> nearest(std::string_view typed,
+                                        std::span<const std::string_view> choices);
+
+/// The end of a message: the nearest of `choices`, or else all of them.
+std::string suggestion(std::string_view typed, std::span<const std::string_view> choices);
+
+}  // namespace dripgate::app
