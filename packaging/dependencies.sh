@@ -14,7 +14,7 @@ build_packages=(
 test_packages=(
   git openssl python3-pytest python3-pytest-xdist python3-selenium python3-websocket
   python3-confluent-kafka redis-server nginx caddy prometheus chromium chromium-driver
-  python3-clang-19 mandoc
+  python3-clang-19 mandoc curl
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 bench_packages=(

@@ -33,7 +33,8 @@ if(DRIPGATE_PORTABLE)
   target_compile_definitions(dripgate_core PRIVATE DRIPGATE_PORTABLE)
 endif()
 
-dripgate_library(http http/address.cpp http/keys.cpp http/limit.cpp http/verdict.cpp)
+dripgate_library(http
+  http/address.cpp http/charges.cpp http/keys.cpp http/limited_handler.cpp http/verdict.cpp)
 target_link_libraries(dripgate_http PUBLIC dripgate::core)
 
 if(throttle IN_LIST dripgate_available)

@@ -101,6 +101,8 @@ owned<rd_kafka_conf_t, rd_kafka_conf_destroy> kafka_settings::configure(
       }
     }
   }
+  // Versions that do not know this setting send the broker no metrics anyway.
+  rd_kafka_conf_set(conf.get(), "enable.metrics.push", "false", fault.data(), fault.size());
   return conf;
 }
 

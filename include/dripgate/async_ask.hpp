@@ -1,4 +1,8 @@
-// Asks any gates through an Asio completion token, without blocking on a remote one.
+// Asks any limits through an Asio completion token, without blocking on a store. A handler without
+// an executor of its own runs on a background thread, and must not block it for long. Terminal
+// cancellation ends a call with `operation_aborted`, but it may stay charged; a peek obeys every
+// kind. Each call throws like `try_acquire_all` for wrong claims.
+// Threads: safe from any thread.
 #pragma once
 
 #include <span>
@@ -43,6 +47,7 @@ auto async_ask_as(std::vector<claim> claims, intent purpose, Token&& token, Shap
 }  // namespace detail
 
 /// Like `ask_all`. Completes with `(error_code, std::vector<decision>)`.
+/// Fails with the store's error.
 template <class Token>
 auto async_ask_all(std::vector<claim> claims, intent purpose, Token&& token) {
   const auto each = [](auto /*claims*/, auto answers) {
@@ -52,13 +57,14 @@ auto async_ask_all(std::vector<claim> claims, intent purpose, Token&& token) {
 }
 
 /// Like `try_acquire_all`. Completes with `(error_code, joint_decision)`.
+/// Fails with the store's error.
 template <class Token>
 auto async_try_acquire_all(std::vector<claim> claims, Token&& token) {
   return detail::async_ask_as(std::move(claims), intent::acquire, std::forward<Token>(token),
                               &detail::as_joint);
 }
 
-/// The same, charging nothing.
+/// The same, charging nothing. Fails with the store's error.
 template <class Token>
 auto async_peek_all(std::vector<claim> claims, Token&& token) {
   return detail::async_ask_as(std::move(claims), intent::peek, std::forward<Token>(token),
@@ -66,6 +72,7 @@ auto async_peek_all(std::vector<claim> claims, Token&& token) {
 }
 
 /// Like `try_reserve_all`. Completes with `(error_code, receipt)`.
+/// Fails with the store's error.
 template <class Token>
 auto async_try_reserve_all(std::vector<claim> claims, Token&& token) {
   const auto as_receipt = [](auto charged, auto answers) {

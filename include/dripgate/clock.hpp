@@ -1,5 +1,5 @@
 // The two sources of time: the real one, and one that tests move by hand.
-// Everything here is safe from any thread.
+// Threads: safe from any thread.
 #pragma once
 
 #include <atomic>
@@ -62,6 +62,7 @@ class alarm_list;
 /// Follows CLOCK_BOOTTIME to within 1 ms, plus an offset to Unix time that is read once. So it
 /// counts time spent suspended, ignores changes to the date, and never goes back.
 struct default_clock {
+  /// The time.
   static instant now() noexcept {
     detail::finish_earlier_instructions();
     return detail::unfenced_now();
@@ -71,18 +72,24 @@ struct default_clock {
 /// A clock for tests. It starts at the Unix epoch, and must outlive whatever reads it.
 class manual_clock {
  public:
+  /// A clock at the Unix epoch, which cannot be copied.
   manual_clock();
   manual_clock(const manual_clock&) = delete;
   manual_clock& operator=(const manual_clock&) = delete;
   ~manual_clock();
 
+  /// The time.
   instant now() const noexcept { return now_.load(); }
 
   /// Lets time pass. A throttle on this clock releases each waiter at its exact turn on the way.
+  /// Throws std::invalid_argument for a negative span, or past the year 2262.
   void advance(time_span span);
 
-  /// Jumps, as a suspended machine or a stale reading does. Throws for a time before the epoch.
+  /// Jumps, as a suspended machine or a stale reading does.
+  /// Throws std::invalid_argument for a time before the epoch.
   void set(instant time);
+
+  // For the library's own parts:
 
   detail::alarm_list& alarms() { return *alarms_; }
 
@@ -94,9 +101,13 @@ class manual_clock {
 /// Either clock, so that a limiter has the same type in a test as in production.
 class clock_ref {
  public:
-  /// Takes a first reading, so the clock's one-time set-up never falls to a decision.
+  /// The default clock. It takes a first reading, so that no decision pays for the set-up.
   clock_ref() noexcept { default_clock::now(); }
+
+  /// A manual clock.
   clock_ref(manual_clock& clock) noexcept : manual_{&clock} {}
+
+  // For the library's own parts:
 
   instant now() const noexcept {
     if (manual_ != nullptr) [[unlikely]] {

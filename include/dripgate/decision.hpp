@@ -1,4 +1,5 @@
-// The answer to "may this happen now?". A plain value.
+// The answer to "may this happen now?".
+// Threads: a plain value.
 #pragma once
 
 #include <algorithm>
@@ -12,12 +13,43 @@
 
 namespace dripgate {
 
-/// Holds what the policy worked out, and divides only in the accessor that is called.
+/// A refusal is an ordinary answer, not an error.
 class [[nodiscard]] decision {
  public:
+  /// A refusal that says nothing more.
+  constexpr decision() = default;
+
+  /// Whether the call was admitted and charged or, from `peek`, would be.
+  constexpr explicit operator bool() const { return raw_.result == outcome::admitted; }
+
+  /// Whether this cost can never fit, however long the caller waits.
+  constexpr bool never() const { return raw_.result == outcome::never; }
+
+  /// Whole units that could be taken right now, after this decision.
+  constexpr std::uint64_t remaining() const {
+    if (unlimited()) return *this ? detail::max_uint64 : 0;
+    return detail::low_half(raw_.room.get() / detail::ticks(raw_.period));
+  }
+
+  /// Zero if admitted; else the shortest wait after which the same call succeeds, rounded up.
+  /// The largest duration if `never()`.
+  constexpr std::chrono::nanoseconds retry_after() const {
+    return never() ? std::chrono::nanoseconds::max() : to_duration(raw_.wait.get());
+  }
+
+  /// The time until all use has come back, so that the state is rested. It is rounded up.
+  constexpr std::chrono::nanoseconds reset_after() const { return to_duration(raw_.rest.get()); }
+
+  /// The rate of the policy that decided: `count()` units per `period()`, unless `unlimited()`.
+  constexpr std::uint64_t count() const { return raw_.count; }
+  constexpr std::chrono::nanoseconds period() const { return raw_.period; }
+  constexpr bool unlimited() const { return raw_.period.count() == 0; }
+
+  // For the library's own parts:
+
   enum class outcome : std::uint8_t { refused, admitted, never };
 
-  /// What a policy fills in.
+  /// What a policy worked out. Only the accessor that is called divides.
   struct raw {
     outcome result = outcome::refused;
     std::uint64_t count = 0;
@@ -28,33 +60,7 @@ class [[nodiscard]] decision {
     detail::packed_wide rest;  // ticks
   };
 
-  constexpr decision() = default;
   constexpr decision(const raw& values) : raw_{values} {}
-
-  /// Admitted and charged or, from `peek`, would be.
-  constexpr explicit operator bool() const { return raw_.result == outcome::admitted; }
-
-  /// This cost can never fit, however long the caller waits.
-  constexpr bool never() const { return raw_.result == outcome::never; }
-
-  /// Whole units that could be taken right now, after this decision.
-  constexpr std::uint64_t remaining() const {
-    if (unlimited()) return *this ? detail::max_uint64 : 0;
-    return detail::low_half(raw_.room.get() / detail::ticks(raw_.period));
-  }
-
-  /// Zero if admitted; else the shortest wait after which the same call succeeds, rounded up.
-  constexpr std::chrono::nanoseconds retry_after() const {
-    return never() ? std::chrono::nanoseconds::max() : to_duration(raw_.wait.get());
-  }
-
-  /// The time until the state is fully rested, rounded up.
-  constexpr std::chrono::nanoseconds reset_after() const { return to_duration(raw_.rest.get()); }
-
-  /// The rate of the policy that decided: `count()` units per `period()`, unless `unlimited()`.
-  constexpr std::uint64_t count() const { return raw_.count; }
-  constexpr std::chrono::nanoseconds period() const { return raw_.period; }
-  constexpr bool unlimited() const { return raw_.period.count() == 0; }
 
   /// A refusal for at least `wait`, for a reason beyond the policy, such as a queue ahead.
   constexpr decision held_for(std::chrono::nanoseconds wait) const {

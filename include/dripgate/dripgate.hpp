@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dripgate/all_or_nothing.hpp>
+#include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
 #include <dripgate/keyed_limiter.hpp>

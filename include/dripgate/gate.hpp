@@ -1,6 +1,6 @@
-// A gate is anything that can be asked, with a key and a cost, and answers with a decision or an
-// error, at once or later. Sets of limits, receipts, the throttle and the HTTP middleware are
-// written against this alone. Every gate is safe from any thread.
+// What the three limiters have in common. Sets of limits, receipts, the throttle and the HTTP
+// middleware are written against this alone.
+// Threads: a gate is safe from any thread, and a claim is a plain value.
 #pragma once
 
 #include <cstdint>
@@ -12,19 +12,12 @@
 #include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
+#include <dripgate/detail/keying.hpp>
 #include <dripgate/policy/any_policy.hpp>
 
 namespace dripgate {
 
 class gate;
-
-/// What a gate keeps of a key.
-struct key_digest {
-  std::uint64_t low = 0;
-  std::uint64_t high = 0;
-
-  bool operator==(const key_digest&) const = default;
-};
 
 /// A cost, to be taken from one key of one gate. A limiter's `claim` makes one. It keeps no text,
 /// so the key may be a temporary, but the gate must outlive it.
@@ -43,30 +36,32 @@ struct claim {
   std::uint32_t epoch = 0;
 };
 
-/// What a gate makes of a key.
-enum class key_use : std::uint8_t {
-  ignored,   // it has one state
-  optional,  // without a key, it is one limit for all callers
-  required,  // without a key, it would only seem to keep callers apart
+/// Why a limit is asked.
+enum class intent : std::uint8_t {
+  peek,     // only to look
+  acquire,  // to be charged if the cost fits
 };
 
-enum class intent : std::uint8_t { peek, acquire };
-
+/// A `limiter`, a `keyed_limiter` or a `redis::limiter`, where any of them will do.
 class gate {
  public:
   gate(const gate&) = delete;
   gate& operator=(const gate&) = delete;
   virtual ~gate() = default;
 
-  /// A gate without keys ignores `key`.
+  /// A claim on it. A gate without keys ignores `key`.
   claim claim_for(key_view key, units cost = 1) & { return make_claim(digest(key), cost); }
+
+  /// Like `set_policy`. Throws std::invalid_argument if the gate cannot hold this kind.
+  virtual void replace_policy(const any_policy& next) = 0;
+
+  /// Like `policy`.
+  virtual any_policy current_policy() const = 0;
+
+  // For the library's own parts:
 
   /// Replaces the estimate of a charged claim by what was really used.
   virtual void settle(const claim& charged, std::uint64_t actual) = 0;
-
-  /// Like `set_policy`; throws std::invalid_argument if the gate cannot hold this kind.
-  virtual void replace_policy(const any_policy& next) = 0;
-  virtual any_policy current_policy() const = 0;
 
   clock_ref clock() const { return clock_; }
   key_use keys() const { return keys_; }
@@ -92,6 +87,8 @@ class gate {
   key_use keys_;
   bool is_remote_;
 };
+
+// For the library's own parts:
 
 /// A gate in this process: it answers at once and cannot fail.
 class local_gate : public gate {

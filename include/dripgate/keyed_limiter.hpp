@@ -1,4 +1,5 @@
-// One limit for each key, in bounded memory. Safe from any number of threads.
+// One limit for each key, in bounded memory.
+// Threads: safe from any thread.
 #pragma once
 
 #include <algorithm>
@@ -20,9 +21,10 @@
 
 namespace dripgate {
 
+/// The bounds of a `keyed_limiter`.
 struct keyed_options {
   /// The most keys that have a state of their own, up to 10^9. No live key is ever evicted:
-  /// further keys share overflow states, under the same policy, until slots come free.
+  /// further keys share overflow states, under the same policy, until others have rested.
   std::size_t max_keys = 1'000'000;
 
   /// The most memory for the entries of all sliding logs. Past it, a log merges calls that are
@@ -34,6 +36,9 @@ struct keyed_options {
 template <policy_or_any Policy = any_policy>
 class keyed_limiter final : public local_gate {
  public:
+  /// Every key starts rested. It cannot be copied or moved.
+  /// Throws std::invalid_argument unless `max_keys` is from 1 to 10^9, and std::system_error if
+  /// the address space for them cannot be reserved.
   explicit keyed_limiter(const Policy& rule, keyed_options options = {}, clock_ref clock = {})
       : local_gate{clock, key_use::required},
         allowance_{options.max_keys, options.max_log_bytes},
@@ -45,15 +50,16 @@ class keyed_limiter final : public local_gate {
       shards_[i].emplace(rule, memory_->grid_of(i), allowance_);
     }
   }
-
   keyed_limiter(const Policy& rule, manual_clock& clock) : keyed_limiter{rule, {}, clock} {}
 
+  /// Takes `cost` from `key` if it fits now. A refusal takes nothing.
   decision try_acquire(key_view key, units cost = 1) {
     return acquire(prefetched(key), cost, std::nullopt);
   }
 
   /// Decides for each key in turn, as `try_acquire` would, and several times as fast on a large
   /// table, since it fetches memory for many keys at once. `costs` is empty for a cost of 1 each.
+  /// Throws std::invalid_argument for too few `answers`, or the wrong number of `costs`.
   template <class Keys>
   void try_acquire_batch(const Keys& keys, std::span<decision> answers,
                          std::span<const std::uint64_t> costs = {}) {
@@ -75,17 +81,19 @@ class keyed_limiter final : public local_gate {
     }
   }
 
+  /// Whether `cost` would be admitted. It charges nothing, so `remaining()` still includes it.
   decision peek(key_view key, units cost = 1) const {
     return apply(prefetched(key), {}, std::nullopt, [cost](auto& shard, auto& state, instant now) {
       return shard.rule().check(state, now, cost);
     });
   }
 
+  /// Like `try_acquire`, for a cost that the receipt can correct afterwards.
   receipt try_reserve(key_view key, units estimate) & {
     return try_reserve_all(claim(key, estimate));
   }
 
-  /// For `try_acquire_all`.
+  /// A claim on `cost` from `key`, for `try_acquire_all` or a throttle. It takes nothing by itself.
   dripgate::claim claim(key_view key, units cost = 1) & { return claim_for(key, cost); }
 
   /// Forgets what `key` has used. An overflow state is shared, and so is left alone.
@@ -95,6 +103,7 @@ class keyed_limiter final : public local_gate {
   }
 
   /// Converts every key, a shard at a time. Until it is done, both tables are in memory.
+  /// Throws std::system_error if the address space cannot be reserved.
   void set_policy(const Policy& next) {
     const std::lock_guard hold{policy_mutex_};
     if (next != policy_) {
@@ -109,12 +118,14 @@ class keyed_limiter final : public local_gate {
     policy_ = next;
   }
 
+  /// The policy in force.
   Policy policy() const {
     const std::lock_guard hold{policy_mutex_};
     return policy_;
   }
 
-  /// The keys that have a slot and are not rested. It reads every slot, so call it seldom.
+  /// How many keys have a state of their own that is not rested. It reads them all, so call it
+  /// seldom.
   std::size_t live_keys() const {
     return sum([this](const auto& shard) { return shard.live_keys(clock().now()); });
   }
@@ -124,7 +135,7 @@ class keyed_limiter final : public local_gate {
     return sum([](const auto& shard) { return shard.overflowed(); });
   }
 
-  // As a gate.
+  // For the library's own parts:
 
   decision ask(dripgate::claim& wanted, intent purpose, std::optional<instant> at) override {
     const detail::slot_need need{.cost = purpose == intent::acquire ? wanted.cost : 0};

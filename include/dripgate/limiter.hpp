@@ -1,4 +1,5 @@
-// One limit, for one process. Safe from any number of threads.
+// One limit, for one process.
+// Threads: safe from any thread.
 #pragma once
 
 #include <concepts>
@@ -25,6 +26,7 @@ namespace dripgate {
 template <policy_or_any Policy = any_policy>
 class alignas(detail::cache_line) limiter final : public local_gate {
  public:
+  /// Starts rested. It cannot be copied or moved.
   explicit limiter(const Policy& rule, clock_ref clock = {})
       : local_gate{clock, key_use::ignored},
         policy_{rule},
@@ -32,6 +34,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
     open_bucket();
   }
 
+  /// Takes `cost` if it fits now. A refusal takes nothing.
   [[gnu::always_inline]] decision try_acquire(units cost = 1) {
     return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
       return check_and_charge(rule, state, clock().now(), cost);
@@ -45,9 +48,10 @@ class alignas(detail::cache_line) limiter final : public local_gate {
     });
   }
 
+  /// Like `try_acquire`, for a cost that the receipt can correct afterwards.
   receipt try_reserve(units estimate) & { return try_reserve_all(claim(estimate)); }
 
-  /// For `try_acquire_all`.
+  /// A claim on `cost`, for `try_acquire_all` or a throttle. It takes nothing by itself.
   dripgate::claim claim(units cost = 1) & { return make_claim({}, cost); }
 
   /// What was used stays used, up to the new policy's size, and comes back at the new rate.
@@ -66,12 +70,13 @@ class alignas(detail::cache_line) limiter final : public local_gate {
     open_bucket();
   }
 
+  /// The policy in force.
   Policy policy() const {
     const std::lock_guard hold{lock_};
     return policy_;
   }
 
-  // As a gate.
+  // For the library's own parts:
 
   decision ask(dripgate::claim& wanted, intent purpose, std::optional<instant> at) override {
     return apply([&](const auto& rule, auto& state, std::uint32_t epoch) {

@@ -1,4 +1,5 @@
-// Lets some events through and counts the rest, to thin a log or a stream. Safe from any thread.
+// Lets some events through and counts the rest, to thin a log or a stream.
+// Threads: safe from any thread.
 #pragma once
 
 #include <atomic>
@@ -8,21 +9,26 @@
 
 namespace dripgate {
 
+/// What `try_sample` says of one event.
 struct [[nodiscard]] sample {
-  bool taken = false;
+  bool taken = false;         // whether to pass the event on
   std::uint64_t skipped = 0;  // if taken, the events dropped since the last one that was
 
+  /// The same as `taken`.
   explicit operator bool() const { return taken; }
 };
 
+/// A limiter that also counts what it refused.
 class sampler {
  public:
-  /// One event per `interval`.
+  /// One event per `interval`. Throws std::invalid_argument unless that is 1 µs to 366 days.
   explicit sampler(period_span interval, clock_ref clock = {})
       : sampler{token_bucket{1, interval}, clock} {}
 
+  /// Events as any policy admits them.
   explicit sampler(const any_policy& rule, clock_ref clock = {}) : limiter_{rule, clock} {}
 
+  /// Decides on one event.
   sample try_sample(units cost = 1) {
     if (limiter_.try_acquire(cost)) {
       return {.taken = true, .skipped = skipped_.exchange(0, std::memory_order_relaxed)};
@@ -34,6 +40,7 @@ class sampler {
   /// Events dropped since the last one that was taken.
   std::uint64_t skipped() const { return skipped_.load(std::memory_order_relaxed); }
 
+  /// As for a `limiter`.
   void set_policy(const any_policy& next) { limiter_.set_policy(next); }
 
  private:

@@ -1,4 +1,5 @@
-// Makes callers wait their turn instead of refusing them. Safe from any number of threads.
+// Makes callers wait their turn instead of refusing them.
+// Threads: safe from any thread.
 #pragma once
 
 #include <chrono>
@@ -19,6 +20,7 @@
 
 namespace dripgate {
 
+/// The executor and the bounds of a `throttle`.
 struct throttle_options {
   /// Runs the timer, and callbacks that have no executor of their own. It must outlive the
   /// throttle. By default, one background thread that all throttles share.
@@ -39,18 +41,19 @@ struct throttle_options {
 /// work into limited work, and `reserve` waits for an estimate that is settled later.
 ///
 /// Waiters go first come, first served. One that fails is not charged, and its work never runs.
-/// It fails with `errc::cost_never_fits`, `queue_full`, `timed_out`, `cancelled` or `closed`, or
-/// with the error of a shared store.
+/// A *failed wait* is `errc::cost_never_fits`, `queue_full`, `timed_out`, `cancelled` or `closed`,
+/// or the error of a shared store.
 class throttle {
  public:
+  /// Takes one limit, two, or a list. With none, callers bring claims. A limiter's manual clock
+  /// becomes the throttle's. Throws std::invalid_argument if its limiters read different clocks,
+  /// or if an option is out of range.
   explicit throttle(const limit_source& limit, throttle_options options = {}, clock_ref clock = {})
       : throttle{std::vector<limit_source>(1, limit), std::move(options), clock} {}
   throttle(const limit_source& limit, manual_clock& clock) : throttle{limit, {}, clock} {}
   throttle(const limit_source& first, const limit_source& second, throttle_options options = {},
            clock_ref clock = {})
       : throttle{std::vector{first, second}, std::move(options), clock} {}
-
-  /// With no limits, callers bring claims. A limiter's manual clock becomes the throttle's.
   explicit throttle(const std::vector<limit_source>& limits, throttle_options options = {},
                     clock_ref clock = {});
 
@@ -61,20 +64,26 @@ class throttle {
   ~throttle();
 
   /// Blocks this thread, which must not be the only one that runs the throttle's executor.
-  /// Throws std::system_error if the wait fails.
+  /// Throws std::system_error for a failed wait.
   void acquire(const demand& wanted = {}, const wait_limit& limit = {});
   void acquire(const wait_limit& limit) { acquire({}, limit); }
+
+  /// Like `acquire`, for costs that the receipt can correct afterwards. A refund wakes waiters.
+  /// Throws std::system_error for a failed wait.
   receipt reserve(const demand& estimate, const wait_limit& limit = {});
 
   /// Like `acquire`, but returns false for a wait that timed out or was stopped.
+  /// Throws std::system_error for any other failed wait.
   [[nodiscard]] bool try_acquire_for(const demand& wanted, const wait_limit& limit);
   [[nodiscard]] bool try_acquire_for(const wait_limit& limit) { return try_acquire_for({}, limit); }
 
   /// Does not wait, and is refused while anyone waits ahead.
+  /// Throws std::system_error if the throttle is closed, or a store fails.
   joint_decision try_acquire(const demand& wanted = {});
 
-  /// Completes with `(error_code)` on the caller's executor, and never inside this call. Any kind
-  /// of Asio cancellation ends it with `operation_aborted`.
+  /// Completes with `(error_code)` on the caller's executor, and never inside this call.
+  /// Fails with the code of a failed wait, or with `operation_aborted` if it is cancelled in any
+  /// way.
   template <class Token>
   auto async_acquire(const demand& wanted, const wait_limit& limit, Token&& token) {
     return detail::async_wait_turn<>(scheduler_, resolve(wanted), limit,
@@ -85,7 +94,7 @@ class throttle {
     return async_acquire(wanted, {}, std::forward<Token>(token));
   }
 
-  /// Like `async_acquire`, and completes with `(error_code, receipt)`.
+  /// Like `async_acquire`, and completes with `(error_code, receipt)`. Fails like `async_acquire`.
   template <class Token>
   auto async_reserve(const demand& estimate, const wait_limit& limit, Token&& token) {
     return detail::async_wait_turn<receipt>(scheduler_, resolve(estimate), limit,
@@ -97,8 +106,8 @@ class throttle {
   }
 
   /// Runs `work` on a thread of the pool once its turn has come and a thread is free. A coroutine
-  /// keeps its thread until it ends. The future gives the result or the exception, which is a
-  /// std::system_error if the wait failed.
+  /// keeps its thread until it ends. The future gives the result.
+  /// Fails through the future, with the work's exception or a std::system_error for a failed wait.
   template <class Work>
   auto submit(Work work, const demand& wanted = {}, const wait_limit& limit = {}) {
     detail::check_not_null(work);
@@ -111,6 +120,7 @@ class throttle {
 
   /// Gives a function that takes the arguments of `work`, by value, and returns an `awaitable` of
   /// its result: it waits its turn and then runs `work`, on the caller's executor.
+  /// Fails where it is awaited, with a boost::system::system_error for a failed wait.
   template <class Work>
   auto wrap(Work work, const demand& wanted = {}) {
     detail::check_not_null(work);
@@ -120,7 +130,8 @@ class throttle {
     };
   }
 
-  /// Changes the limit at `index`, for those already waiting too.
+  /// Changes the limit at `index`, for those already waiting too. Throws std::out_of_range for a
+  /// wrong index, and std::invalid_argument if that limiter cannot hold this kind of policy.
   void set_policy(const any_policy& next, std::size_t index = 0);
 
   /// Has the waiters ask again, after a limiter was changed or reset from outside.
@@ -132,9 +143,11 @@ class throttle {
   /// Ends every waiter, and all later ones, with `errc::closed`.
   void close();
 
+  /// How many wait.
   std::size_t waiting() const;
 
   /// If `wanted` would stand behind a waiter or a pause, a lower bound on its wait.
+  /// Throws std::system_error if the throttle is closed.
   std::optional<std::chrono::nanoseconds> held_for(const demand& wanted) const;
 
  private:

@@ -184,7 +184,7 @@ def test_a_port_in_use_is_a_clear_error(serve):
         (["--upstream", "127.0.0.1:1", "--limit", "1/s"], "http://"),
         (["--upstream", "http://127.0.0.1:1/a", "--limit", "1/s"], "only a host"),
         (["--store", "127.0.0.1:1"], "redis://"),
-        (["--stor", "redis://:hunter2@127.0.0.1:1"], "--stor is"),
+        (["--stor", "redis://:hunter2@127.0.0.1:1"], "did you mean --store?"),
         (["--limit", "1/s", "burst", "2"], "quote a policy"),
     ],
 )

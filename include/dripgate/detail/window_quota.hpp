@@ -12,7 +12,6 @@ namespace dripgate::detail {
 
 class window_quota {
  public:
-  /// A count of zero refuses everything. Throws std::invalid_argument outside the exact range.
   window_quota(units count, period_span period) : count_{count}, period_{period.get()} {
     validate_rate(count_, period_);
   }

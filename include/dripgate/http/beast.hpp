@@ -5,6 +5,7 @@
 //
 // A handler takes a request, and the peer if it wants it. It returns a response with a string
 // body, or an `awaitable` of one; then a remote limiter is asked without blocking the thread.
+// Threads: a limited handler is as safe as the handler inside.
 #pragma once
 
 #include <concepts>
@@ -25,13 +26,18 @@
 
 namespace dripgate::http {
 
+/// The `request_view` of a Beast request.
 template <class Request>
 class beast_request final : public request_view {
  public:
+  /// `request` must outlive it.
   beast_request(const Request& request, const boost::asio::ip::tcp::endpoint& peer)
       : request_{&request}, peer_{address_of(peer.address())} {}
 
+  /// The request itself.
   const Request& native() const { return *request_; }
+
+  // For the library's own parts:
 
   address peer() const override { return peer_; }
   std::string_view method() const override { return request_->method_string(); }
@@ -49,6 +55,8 @@ class beast_request final : public request_view {
   const Request* request_;
   address peer_;
 };
+
+// For the library's own parts:
 
 template <class Body, class Fields>
 struct adapter<boost::beast::http::request<Body, Fields>> {

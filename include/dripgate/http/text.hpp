@@ -8,6 +8,8 @@
 
 namespace dripgate::http {
 
+// For the library's own parts:
+
 constexpr std::string_view trimmed(std::string_view text, std::string_view padding = " \t") {
   const std::size_t first = text.find_first_not_of(padding);
   if (first == std::string_view::npos) return {};

@@ -1,5 +1,6 @@
 // From decisions to a status and headers, after draft-ietf-httpapi-ratelimit-headers. It knows no
 // framework; the adapters and `dripgate serve` all use it.
+// Threads: a plain value.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,7 @@
 
 namespace dripgate::http {
 
+/// What the headers call a limit that was given no name.
 inline constexpr std::string_view default_name = "default";
 
 /// What a limited handler does with a request. Reusing one saves its allocations.
@@ -18,6 +20,8 @@ class verdict {
  public:
   /// Admits, with no headers.
   verdict() = default;
+
+  /// From one limit's decision.
   explicit verdict(const decision& answer, text_view name = default_name) { add(answer, name); }
 
   /// Adds one limit's decision. The request is refused if any limit refused, for the longest wait.
@@ -26,8 +30,10 @@ class verdict {
   /// Refuses for a reason other than a limit.
   void fail(unsigned status, text_view body);
 
+  /// Admits again, with no headers.
   void clear();
 
+  /// Whether the handler should run, and the status to send if not.
   bool admitted() const { return status_ == 200; }
   unsigned status() const { return status_; }
 
@@ -54,6 +60,7 @@ class verdict {
   bool never_ = false;
 };
 
+/// The bodies of a 429 and of a 503.
 inline constexpr std::string_view too_many_requests = "too many requests, retry later";
 inline constexpr std::string_view store_unavailable =
     "the rate limit cannot be checked, retry later";

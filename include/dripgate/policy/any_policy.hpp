@@ -1,4 +1,5 @@
 // A policy whose kind is chosen at run time, and policies as text.
+// Threads: plain values.
 #pragma once
 
 #include <chrono>
@@ -19,14 +20,17 @@ namespace dripgate {
 
 /// How a policy was written, where that matters to whoever applies it.
 struct policy_spelling {
-  bool counts_bytes = false;
-  bool burst_typed = false;
+  bool counts_bytes = false;  // as in 10MB/s
+  bool burst_typed = false;   // as opposed to the default of 1
 };
 
+/// Holds one of the four kinds. A limiter that is made from it can change kind while it runs.
 class any_policy {
  public:
+  /// The kinds.
   using kinds = std::variant<token_bucket, sliding_log, fixed_window, sliding_window>;
 
+  /// From a policy of any kind.
   template <policy Policy>
     requires std::constructible_from<kinds, Policy>
   any_policy(const Policy& rule, policy_spelling spelling = {})
@@ -44,12 +48,17 @@ class any_policy {
     return std::get_if<Policy>(&kind_);
   }
 
+  /// The kind: its position in `kinds`, and its name, such as "sliding-log".
   std::size_t kind_index() const { return kind_.index(); }
   std::string_view name() const;
+
+  /// As for a token bucket.
   std::uint64_t count() const;
   std::chrono::nanoseconds period() const;
   std::uint64_t largest_cost() const;
   bool is_unlimited() const { return period().count() == 0; }
+
+  /// Its `policy_spelling`.
   bool counts_bytes() const { return spelling_.counts_bytes; }
   bool burst_typed() const { return spelling_.burst_typed; }
 

@@ -1,5 +1,6 @@
 // The policy for calendar quotas: at most `count` units per window. Windows start at multiples of
 // the period since the Unix epoch, so up to twice the count can pass around a window's edge.
+// Threads: a plain value.
 #pragma once
 
 #include <algorithm>
@@ -10,16 +11,22 @@
 
 namespace dripgate {
 
+/// Counts the use in each window, and starts afresh at its edge.
 class fixed_window : public detail::window_quota {
  public:
+  /// `fixed_window{count, period}`. It has `count()`, `period()`, `largest_cost()` and `==`, as a
+  /// token bucket does. A count of zero refuses everything. Throws std::invalid_argument for a
+  /// count above 10^12, or a period outside 1 µs to 366 days.
+  using window_quota::window_quota;
+
+  // For the library's own parts:
+
   static constexpr std::string_view name = "fixed-window";
 
   struct state {
     instant start;
     std::uint64_t used = 0;
   };
-
-  using window_quota::window_quota;
 
   constexpr decision check(const state& stored, instant now, std::uint64_t cost) const {
     const state window = rolled(stored, now);

@@ -1,4 +1,5 @@
 // Policies and durations as people type them. docs/policies.md lists the forms.
+// Threads: safe from any thread.
 #pragma once
 
 #include <chrono>

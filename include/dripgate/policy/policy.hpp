@@ -1,4 +1,5 @@
 // What a policy is: arithmetic on a state. It reads no clock, takes no lock and does no I/O.
+// Threads: constants.
 #pragma once
 
 #include <chrono>
@@ -14,11 +15,13 @@
 
 namespace dripgate {
 
-// The range within which every policy is exact.
+/// The range within which every policy is exact.
 inline constexpr std::uint64_t max_count = 1'000'000'000'000;
 inline constexpr std::chrono::nanoseconds min_period = std::chrono::microseconds{1};
 inline constexpr std::chrono::nanoseconds max_period = std::chrono::days{366};
 inline constexpr std::chrono::nanoseconds max_refill = std::chrono::days{36'525};
+
+// For the library's own parts:
 
 /// Units in use, as an exact fraction: the form in which one policy hands over to another.
 struct usage {

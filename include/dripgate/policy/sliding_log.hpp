@@ -1,5 +1,6 @@
 // The policy for a strict quota: at most `count` units in any half-open window of one period.
 // It keeps 16 bytes for each call in the window, whatever the call cost.
+// Threads: a plain value.
 #pragma once
 
 #include <algorithm>
@@ -12,12 +13,19 @@
 
 namespace dripgate {
 
+/// Remembers each call until it is one period old.
 class sliding_log : public detail::window_quota {
  public:
+  /// `sliding_log{count, period}`. It has `count()`, `period()`, `largest_cost()` and `==`, as a
+  /// token bucket does. A count of zero refuses everything. Throws std::invalid_argument for a
+  /// count above 10^12, or a period outside 1 µs to 366 days.
+  using window_quota::window_quota;
+
+  // For the library's own parts:
+
   static constexpr std::string_view name = "sliding-log";
 
   using state = detail::call_log;
-  using window_quota::window_quota;
 
   decision check(const state& log, instant now, std::uint64_t cost) const {
     const std::size_t first = first_live(log, now);

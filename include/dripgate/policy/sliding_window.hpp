@@ -1,5 +1,6 @@
 // A quota in constant memory: the current fixed window's use, plus the previous window's weighted
 // by how much of it lies within the last period, stays at most `count`.
+// Threads: a plain value.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +11,16 @@
 
 namespace dripgate {
 
+/// Close to a sliding log, with two counts in place of its list of calls.
 class sliding_window : public detail::window_quota {
  public:
+  /// `sliding_window{count, period}`. It has `count()`, `period()`, `largest_cost()` and `==`, as a
+  /// token bucket does. A count of zero refuses everything. Throws std::invalid_argument for a
+  /// count above 10^12, or a period outside 1 µs to 366 days.
+  using window_quota::window_quota;
+
+  // For the library's own parts:
+
   static constexpr std::string_view name = "sliding-window";
 
   struct state {
@@ -19,8 +28,6 @@ class sliding_window : public detail::window_quota {
     std::uint64_t current = 0;
     std::uint64_t previous = 0;
   };
-
-  using window_quota::window_quota;
 
   constexpr decision check(const state& stored, instant now, std::uint64_t cost) const {
     using detail::ticks, detail::times;

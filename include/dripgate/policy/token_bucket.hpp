@@ -1,4 +1,5 @@
 // The policy for pacing: at most `burst + count × L / period` units in any span of length L.
+// Threads: a plain value.
 #pragma once
 
 #include <algorithm>
@@ -15,17 +16,11 @@ namespace detail {
 class atomic_bucket;
 }
 
-/// The whole state is one timestamp: when the bucket will be full again. Time is counted in ticks
-/// of 1/count ns, so one unit takes exactly `period` ticks to come back and nothing is rounded.
+/// A bucket holds up to `burst` units, and refills at `count` units per `period`.
 class token_bucket {
  public:
-  static constexpr std::string_view name = "token-bucket";
-
-  struct state {
-    detail::packed_wide full_at;  // under 2^104: 2^63 ns plus a refill, times a count under 2^40
-  };
-
-  /// A count of zero refuses everything. Throws std::invalid_argument outside the exact range.
+  /// A count of zero refuses everything. Throws std::invalid_argument for a count or burst above
+  /// 10^12, a burst of 0, a period outside 1 µs to 366 days, or a refill of over 100 years.
   token_bucket(units count, period_span period, units burst = 1);
 
   /// A fractional count does not compile.
@@ -33,16 +28,33 @@ class token_bucket {
   token_bucket(Count, period_span, units = 1) = delete;  // use token_bucket::per_second
 
   /// Reads `rate` as the simplest fraction that it stands for: 1.0 / 3 is one in three seconds.
+  /// Throws std::invalid_argument like the constructor, and for a negative rate or a NaN.
   static token_bucket per_second(double rate, units burst = 1);
 
+  /// Admits every cost.
   static constexpr token_bucket unlimited() { return {unchecked{}, 0, 0, detail::max_uint64}; }
 
+  /// What it was made from.
   constexpr std::uint64_t count() const { return count_; }
   constexpr std::chrono::nanoseconds period() const { return std::chrono::nanoseconds{period_}; }
   constexpr std::uint64_t burst() const { return burst_; }
-  constexpr std::uint64_t largest_cost() const { return burst_; }
   constexpr bool is_unlimited() const { return period_ == 0; }
+
+  /// The most that one call can take, which is the burst.
+  constexpr std::uint64_t largest_cost() const { return burst_; }
+
+  /// Whether both were made from the same numbers.
   constexpr bool operator==(const token_bucket&) const = default;
+
+  // For the library's own parts:
+
+  static constexpr std::string_view name = "token-bucket";
+
+  /// One timestamp: when the bucket will be full again. Time is counted in ticks of 1/count ns, so
+  /// one unit takes exactly `period` ticks to come back and nothing is rounded.
+  struct state {
+    detail::packed_wide full_at;  // under 2^104: 2^63 ns plus a refill, times a count under 2^40
+  };
 
   constexpr decision check(const state& bucket, instant now, std::uint64_t cost) const {
     const detail::wide owed = backlog(bucket, now);

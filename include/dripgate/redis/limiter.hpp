@@ -1,4 +1,5 @@
-// One limit for each key, shared by any number of processes. Safe from any number of threads.
+// One limit for each key, shared by any number of processes.
+// Threads: safe from any thread.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +15,7 @@
 
 namespace dripgate::redis {
 
+/// Where the keys of a `redis::limiter` lie, and how many it remembers.
 struct limiter_options {
   /// In a cluster, limits that are decided together must lie in one slot. Claims with the same
   /// key always do. For different keys, give their limiters one group, which then has one slot.
@@ -27,17 +29,18 @@ namespace detail {
 class shared_limit;
 }
 
-/// Has the verbs of `keyed_limiter`, and each can fail with an `errc::store_` error. Like Asio's
-/// calls, a blocking one throws std::system_error unless it is given an error code to set; it must
-/// not be made on the only thread that runs the store's executor. An asynchronous one completes on
-/// the caller's executor, which must last until then; it cannot be cancelled, since the store's
-/// timeout bounds it.
+/// Has the verbs of `keyed_limiter`, and each can fail with an `errc::store_` error. A blocking
+/// call must not be made on the only thread that runs the store's executor. The asynchronous ones
+/// complete and are cancelled as async_ask.hpp says. Asked without a key, by a throttle or the
+/// middleware, it is one limit for all callers.
 class limiter final : public remote_gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.
   limiter(store& shared, text_view name, const any_policy& rule,
           const limiter_options& options = {});
 
+  /// Takes `cost` from `key` if it fits now.
+  /// Fails with the store's error: in `error` if given, else as std::system_error.
   decision try_acquire(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::acquire, nullptr);
   }
@@ -45,6 +48,8 @@ class limiter final : public remote_gate {
     return ask(claim(key, cost), intent::acquire, &error);
   }
 
+  /// Whether `cost` would be admitted.
+  /// Fails with the store's error: in `error` if given, else as std::system_error.
   decision peek(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::peek, nullptr);
   }
@@ -52,33 +57,37 @@ class limiter final : public remote_gate {
     return ask(claim(key, cost), intent::peek, &error);
   }
 
-  /// Settling does not wait for the store. It is sent ahead of this process's later calls.
+  /// Like `try_acquire`, for a cost that the receipt can correct afterwards. Settling does not wait
+  /// for the store, and is sent ahead of this process's later calls.
+  /// Throws std::system_error if the store fails.
   receipt try_reserve(key_view key, units estimate) & {
     return try_reserve_all(claim(key, estimate));
   }
 
+  /// Forgets what `key` has used, for every process.
+  /// Fails with the store's error: in `error` if given, else as std::system_error.
   void reset(key_view key) { reset_and_block(digest(key), nullptr); }
   void reset(key_view key, std::error_code& error) { reset_and_block(digest(key), &error); }
 
-  /// Completes with `(error_code, joint_decision)`.
+  /// Completes with `(error_code, joint_decision)`. Fails with the store's error.
   template <class Token>
   auto async_try_acquire(key_view key, units cost, Token&& token) {
     return async_try_acquire_all({claim(key, cost)}, std::forward<Token>(token));
   }
 
-  /// Completes with `(error_code, joint_decision)`.
+  /// Completes with `(error_code, joint_decision)`. Fails with the store's error.
   template <class Token>
   auto async_peek(key_view key, units cost, Token&& token) {
     return async_peek_all({claim(key, cost)}, std::forward<Token>(token));
   }
 
-  /// Completes with `(error_code, receipt)`.
+  /// Completes with `(error_code, receipt)`. Fails with the store's error.
   template <class Token>
   auto async_try_reserve(key_view key, units estimate, Token&& token) & {
     return async_try_reserve_all({claim(key, estimate)}, std::forward<Token>(token));
   }
 
-  /// Completes with `(error_code)`.
+  /// Completes with `(error_code)`. Fails with the store's error.
   template <class Token>
   auto async_reset(key_view key, Token&& token) {
     const auto start = [this, digested = digest(key)](auto complete) {
@@ -93,9 +102,11 @@ class limiter final : public remote_gate {
 
   /// For this process. All that was used stays used, and another kind of policy starts afresh.
   void set_policy(const any_policy& next);
+
+  /// This process's policy.
   any_policy policy() const;
 
-  // As a gate.
+  // For the library's own parts:
 
   void check_joinable(std::span<const dripgate::claim> claims) const override;
   void ask_later(std::span<const dripgate::claim> wanted, intent purpose,

@@ -1,4 +1,5 @@
-// The connection to Redis or Valkey that limiters share. Safe from any number of threads.
+// The connection to Redis or Valkey that limiters share.
+// Threads: safe from any thread.
 #pragma once
 
 #include <chrono>
@@ -25,10 +26,12 @@ enum class on_error : std::uint8_t {
   local,  // this process's share of the limit, going on from the last state that it saw
 };
 
+/// How a `store` names its keys, and how it fails.
 struct store_options {
   /// Starts every key. Processes with the same prefix share their limits.
   std::string prefix = "dripgate";
 
+  /// What a call gets when the store cannot answer it.
   on_error when_failing = on_error::deny;
 
   /// No call outlasts this.
@@ -53,10 +56,12 @@ namespace detail {
 class client;
 }
 
+/// One server, Sentinel's primary, or a cluster. It cannot be copied or moved.
 class store {
  public:
   /// Starts to connect, and from then on reconnects by itself. docs/redis.md lists the forms of
-  /// `url`; a malformed one throws std::invalid_argument. A manual clock replaces Redis's own.
+  /// `url`. A manual clock replaces Redis's own. Throws std::invalid_argument for a malformed URL,
+  /// a certificate that cannot be read, or a timeout that is not above zero and within an hour.
   explicit store(text_view url, store_options options = {}, clock_ref clock = {});
   store(const store&) = delete;
   store& operator=(const store&) = delete;
@@ -65,6 +70,7 @@ class store {
   ~store();
 
   /// Blocks until the first attempt to reach the store has ended, and says how it stands.
+  /// Fails with the store's error, which it returns.
   std::error_code wait_until_tried();
 
   /// Calls in flight still get their answers; later ones fail with `errc::closed`.

@@ -1,5 +1,6 @@
 // What a throttle is made from, what a caller asks of it, and for how long. Each converts from
 // the plain values that callers write.
+// Threads: plain values.
 #pragma once
 
 #include <algorithm>
@@ -39,8 +40,11 @@ inline std::span<claim> span_of(claim_list& claims) { return {claims.data(), cla
 /// A policy, for a limit of the throttle's own; or any limiter, which must outlive the throttle.
 class limit_source {
  public:
+  /// From either.
   limit_source(const policy_or_any auto& rule) : source_{any_policy{rule}} {}
   limit_source(gate& limiter) : source_{&limiter} {}
+
+  // For the library's own parts:
 
   const std::variant<any_policy, gate*>& get() const { return source_; }
 
@@ -83,13 +87,14 @@ class key {
 ///
 /// The call that takes it throws std::invalid_argument, with the fix, if it does not suit the
 /// throttle: for the wrong number of costs, no key for a `keyed_limiter`, or a key that no limit
-/// would use. A limit of the throttle's that the claims leave out is charged 1 as well.
+/// would use. A limit of the throttle's that the claims leave out is charged 1 as well, if
+/// each claim costs 1 and it needs no key.
 class demand {
  public:
   /// A cost of 1 from each limit.
   demand() : costs_(1, 1) {}
 
-  /// One cost, or one for each limit. Throws std::invalid_argument if one is negative.
+  /// One cost, or one for each limit.
   template <detail::whole_number Cost>
   demand(const Cost& cost) : costs_(1, units{cost}) {}
   demand(std::initializer_list<units> costs) : costs_(costs.begin(), costs.end()) {}
@@ -98,8 +103,7 @@ class demand {
   template <std::floating_point Fraction>
   demand(Fraction) = delete;  // a whole number is needed: round it, or count smaller units
 
-  /// A key, with one cost or one for each limit. Throws std::invalid_argument for a null pointer
-  /// or a negative cost.
+  /// A key, with one cost or one for each limit. Throws std::invalid_argument for a null pointer.
   template <detail::spells_a_key Key>
   demand(const Key& plain, units cost = 1) : key_{plain}, costs_(1, cost) {}
   template <std::convertible_to<key_view> Key>
@@ -125,14 +129,17 @@ class demand {
 /// A timeout, a deadline or a stop token, or a time and a token. By default, none.
 class wait_limit {
  public:
+  /// No limit, or only a stop token.
   wait_limit() = default;
   wait_limit(std::stop_token stop) : stop_{std::move(stop)} {}
 
+  /// A timeout; one below zero counts as zero. Throws std::invalid_argument for a NaN.
   template <class Count, class Ratio>
   wait_limit(std::chrono::duration<Count, Ratio> timeout, std::stop_token stop = {})
       : timeout_{std::max(time_span{timeout}.get(), std::chrono::nanoseconds{0})},
         stop_{std::move(stop)} {}
 
+  /// A deadline on any clock, which becomes a timeout here and now.
   template <class Clock, class Duration>
   wait_limit(std::chrono::time_point<Clock, Duration> deadline, std::stop_token stop = {})
       : wait_limit{roomy{deadline.time_since_epoch()} - Clock::now().time_since_epoch(),
@@ -141,6 +148,8 @@ class wait_limit {
   /// An `instant`, which is also what `system_clock` gives, is read on the throttle's clock.
   wait_limit(instant deadline, std::stop_token stop = {})
       : deadline_{deadline}, stop_{std::move(stop)} {}
+
+  // For the library's own parts:
 
   instant deadline(instant now) const {
     return timeout_ < instant::max() - now ? now + timeout_ : deadline_;
