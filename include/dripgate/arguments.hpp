@@ -101,12 +101,15 @@ class key_view {
  public:
   /// From any kind of string. Throws std::invalid_argument for a null pointer.
   template <detail::text Text>
-  constexpr key_view(const Text& text) : text_{text_view{text}} {}
+  constexpr key_view(const Text& text) {
+    const text_view plain{text};
+    start_ = plain.data() == nullptr ? "" : plain.data();
+    size_or_number_ = plain.size();
+  }
 
   /// From any integer.
   template <detail::whole_number Number>
-  constexpr key_view(const Number& number)
-      : number_{static_cast<std::uint64_t>(number)}, is_number_{true} {}
+  constexpr key_view(const Number& number) : size_or_number_{static_cast<std::uint64_t>(number)} {}
 
   /// `nullptr` does not compile.
   key_view(std::nullptr_t) = delete;  // a key is text or an integer, not a null pointer
@@ -114,13 +117,15 @@ class key_view {
   /// Calls `visitor` with a `std::string_view` or a `std::uint64_t`.
   template <class Visitor>
   constexpr auto visit(const Visitor& visitor) const {
-    return is_number_ ? visitor(number_) : visitor(text_);
+    return start_ == nullptr ? visitor(size_or_number_)
+                             : visitor(std::string_view{start_, size_or_number_});
   }
 
  private:
-  std::string_view text_;
-  std::uint64_t number_ = 0;
-  bool is_number_ = false;
+  // Two words, so that it is passed in registers: through memory, a decision takes half as long
+  // again.
+  const char* start_ = nullptr;  // null for a number
+  std::uint64_t size_or_number_ = 0;
 };
 
 /// Any `std::chrono::duration`. One that is too long for nanoseconds counts as the longest, so

@@ -94,7 +94,7 @@ class keyed_limiter final : public local_gate {
   }
 
   /// A claim on `cost` from `key`, for `try_acquire_all` or a throttle. It takes nothing by itself.
-  dripgate::claim claim(key_view key, units cost = 1) & { return claim_for(key, cost); }
+  dripgate::claim claim(key_view key, units cost = 1) & { return make_claim(digest(key), cost); }
 
   /// Forgets what `key` has used. An overflow state is shared, and so is left alone.
   void reset(key_view key) {

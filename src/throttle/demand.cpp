@@ -11,7 +11,9 @@ namespace {
 
 using gates = std::span<gate* const>;
 
-[[noreturn]] void reject(const std::string& reason) { throw std::invalid_argument{reason}; }
+[[noreturn, gnu::noinline]] void reject(std::string_view reason) {
+  throw std::invalid_argument{std::string{reason}};
+}
 
 /// "{1, 1, 300}"
 std::string cost_list(std::size_t limits, std::uint64_t others, std::uint64_t last) {
@@ -20,31 +22,26 @@ std::string cost_list(std::size_t limits, std::uint64_t others, std::uint64_t la
   return text + std::to_string(last) + '}';
 }
 
-/// Limits often count different things, such as requests and tokens, so only a cost of 1 is
-/// sure to be meant for each of them.
-void check_costs(std::span<const std::uint64_t> costs, std::size_t limits, bool has_key) {
-  if (limits == 0) reject("this throttle has no limit of its own: pass claims, as limiter.claim()");
-  if (costs.size() == limits || (costs.size() == 1 && costs.front() == 1)) return;
-  const std::uint64_t cost = costs.empty() ? 1 : costs.back();
+[[noreturn]] void reject_costs(std::uint64_t last_cost, std::size_t limits, bool has_key) {
   const auto spelled = [&](std::uint64_t others) {
-    const std::string list = limits == 1 ? std::to_string(cost) : cost_list(limits, others, cost);
+    const std::string list =
+        limits == 1 ? std::to_string(last_cost) : cost_list(limits, others, last_cost);
     return has_key ? "{key, " + list + '}' : list;
   };
   if (limits == 1) reject("this throttle has one limit, so give one cost, as in " + spelled(1));
-  reject("this throttle has " + std::to_string(limits) + " limits, so give a cost for each: " +
-         spelled(1) + (cost == 1 ? "" : ", or " + spelled(cost) + " if they count the same thing"));
+  reject("this throttle has " + std::to_string(limits) +
+         " limits, so give a cost for each: " + spelled(1) +
+         (last_cost == 1 ? "" : ", or " + spelled(last_cost) + " if they count the same thing"));
 }
 
 void check_key(gates limits, bool has_key) {
-  const auto count = [&](key_use use) {
-    return static_cast<std::size_t>(std::ranges::count(limits, use, &gate::keys));
-  };
-  if (!has_key && count(key_use::required) > 0) {
+  const auto any_is = [&](key_use use) { return std::ranges::count(limits, use, &gate::keys) > 0; };
+  if (!has_key && any_is(key_use::required)) {
     reject(
         "a keyed_limiter needs a key, and a bare number is a cost: write \"alice\", "
         "dripgate::key{42} or {dripgate::key{42}, cost}");
   }
-  if (has_key && count(key_use::ignored) == limits.size()) {
+  if (has_key && !any_is(key_use::required) && !any_is(key_use::optional)) {
     reject(
         "no limit of this throttle has keys, so all keys would share it: make the throttle from a "
         "keyed_limiter, or leave the key out");
@@ -73,8 +70,13 @@ void demand::resolve(gates limits, detail::claim_list& into) const {
     into = *claims_;
     add_unclaimed(limits, into);
   } else {
-    if (!limits.empty()) check_key(limits, key_.has_value());
-    check_costs({costs_.data(), costs_.size()}, limits.size(), key_.has_value());
+    if (limits.empty()) reject("this throttle has no limit of its own: pass claims on limiters");
+    check_key(limits, key_.has_value());
+    // Limits often count different things, such as requests and tokens, so only a cost of 1 is
+    // sure to be meant for each of them.
+    if (costs_.size() != limits.size() && (costs_.size() != 1 || costs_.front() != 1)) {
+      reject_costs(costs_.empty() ? 1 : costs_.back(), limits.size(), key_.has_value());
+    }
     const key_view chosen = key_ ? key_view{*key_} : "";
     for (std::size_t i = 0; i < limits.size(); ++i) {
       into.push_back(limits[i]->claim_for(chosen, costs_[costs_.size() == 1 ? 0 : i]));

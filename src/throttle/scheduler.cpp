@@ -104,8 +104,7 @@ std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limi
   return made;
 }
 
-void scheduler::check_clock_of(const gate& limit) const {
-  if (limit.is_remote() || limit.clock().manual() == clock_.manual()) return;
+void scheduler::reject_other_clock() {
   throw std::invalid_argument{
       "a throttle and its limiters must read one clock: give the manual clock to each of them"};
 }

@@ -29,7 +29,9 @@ class scheduler final : public context_user, public std::enable_shared_from_this
   const boost::asio::any_io_executor& executor() const { return options_.executor; }
 
   /// Throws std::invalid_argument unless it can be asked as of this throttle's instants.
-  void check_clock_of(const gate& limit) const;
+  void check_clock_of(const gate& limit) const {
+    if (!limit.is_remote() && limit.clock().manual() != clock_.manual()) reject_other_clock();
+  }
 
   /// Charges the claims if that needs no wait, and no one waits at all.
   bool pass_if_idle(std::span<claim> claims, joint_decision& answer);
@@ -64,6 +66,7 @@ class scheduler final : public context_user, public std::enable_shared_from_this
   template <class Change>
   void update(const Change& change);
 
+  [[noreturn]] static void reject_other_clock();
   std::error_code reason_to_turn_away(waiter& entrant, const wait_limit& limit) const;
   instant arrival_time(instant now) const;
   instant end_of_rest() const;

@@ -92,11 +92,11 @@ class key {
 class demand {
  public:
   /// A cost of 1 from each limit.
-  demand() : costs_(1, 1) {}
+  demand() : costs_{1} {}
 
   /// One cost, or one for each limit.
   template <detail::whole_number Cost>
-  demand(const Cost& cost) : costs_(1, units{cost}) {}
+  demand(const Cost& cost) : costs_{units{cost}} {}
   demand(std::initializer_list<units> costs) : costs_(costs.begin(), costs.end()) {}
 
   /// A fraction does not compile.
@@ -105,7 +105,7 @@ class demand {
 
   /// A key, with one cost or one for each limit. Throws std::invalid_argument for a null pointer.
   template <detail::spells_a_key Key>
-  demand(const Key& plain, units cost = 1) : key_{plain}, costs_(1, cost) {}
+  demand(const Key& plain, units cost = 1) : key_{plain}, costs_{cost} {}
   template <std::convertible_to<key_view> Key>
   demand(const Key& plain, std::initializer_list<units> costs)
       : key_{plain}, costs_(costs.begin(), costs.end()) {}
