@@ -86,4 +86,5 @@ def test_the_environment_gives_the_address_unless_a_flag_does(keep):
     keep(Process(PROGRAM, "serve", env=environment, port=from_variable))
     assert fetch(from_variable).body == b"hello !"
     other = keep(Process(PROGRAM, "watch", "--demo", "--listen", from_flag, env=environment))
-    assert eventually(lambda: re.findall(r"listening on \S+:(\d+)", other.log())) == [str(from_flag)]
+    [port] = eventually(lambda: re.findall(r"listening on \S+:(\d+)", other.log()))
+    assert int(port) == from_flag

@@ -63,7 +63,7 @@ def test_a_transcript_replays(page, transcript, _, tmp_path):
         def moved(text):
             return re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda port: str(ports[port[0]]), text)
 
-        for text, name in re.findall(r"^```toml\n(# (\S+)\n.*?)^```", page.read_text(), re.M | re.S):
+        for text, name in re.findall(r"(?ms)^```toml\n(# (\S+)\n.*?)^```", page.read_text()):
             (tmp_path / name).write_text(moved(text))
         options = {
             "cwd": tmp_path,

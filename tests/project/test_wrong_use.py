@@ -71,7 +71,7 @@ def compile_lines(compiler, expressions):
     )
     every_error = "-ferror-limit=0" if "clang" in compiler else "-fmax-errors=0"
     return subprocess.run(
-        [compiler, "-std=c++20", "-fsyntax-only", every_error, "-I", ROOT / "include", "-xc++", "-"],
+        [compiler, "-std=c++20", "-fsyntax-only", every_error, f"-I{ROOT}/include", "-xc++", "-"],
         input=source,
         text=True,
         capture_output=True,
