@@ -15,7 +15,7 @@ endif()
 
 # Everything but main, so that the fuzzers can link it too.
 add_library(dripgate_app STATIC
-  help.cpp open_store.cpp suggestion.cpp
+  help.cpp open_store.cpp
   cli/hints.cpp cli/page.cpp cli/parse.cpp
   config/config_file.cpp config/flags.cpp config/in_words.cpp config/keys.cpp config/matcher.cpp
   config/values.cpp

@@ -37,6 +37,13 @@ cli::page help_on(std::span<const std::string> topic) {
                                    : verb_page(verb_named(topic.front(), {"config"}));
 }
 
+void run_verb(const cli::verb& chosen, const cli::arguments& given) try {
+  chosen.run(given);
+} catch (const std::invalid_argument&) {
+  if (const auto safer = cli::about_misplaced_secret(chosen, given)) reject("{}", *safer);
+  throw;
+}
+
 int run(const std::vector<std::string>& words) {
   if (words.empty()) {
     fmt::print(stderr, "{}", as_text(overview_page()));
@@ -51,7 +58,7 @@ int run(const std::vector<std::string>& words) {
              std::ranges::any_of(rest, asks_for_help)) {
     fmt::print("{}", as_text(verb_page(chosen)));
   } else {
-    chosen.run(cli::parse(chosen, rest, verbs()));
+    run_verb(chosen, cli::parse(chosen, rest, verbs()));
   }
   return 0;
 }

@@ -70,26 +70,28 @@ void print_man_page() {
   }
 }
 
+void print_in_markdown(const block& each, bool starts, bool ends) {
+  if (each.is == heading) fmt::print("\n### {}\n", each.text);
+  if (each.is == paragraph) fmt::print("\n{}\n", each.text);
+  if (each.is == entry) {
+    fmt::print("{}| `{}` | {} |\n", starts ? "\n| name | meaning |\n|---|---|\n" : "", each.text,
+               boost::replace_all_copy(each.meaning, "|", "\\|"));
+  }
+  if (each.is == example) {
+    // A line of usage has placeholders, and so is no command.
+    const bool is_usage = std::regex_search(each.text, std::regex{R"(\[FLAGS\]|FILE$)"});
+    if (starts) fmt::print("\n```{}\n", is_usage ? "text" : "sh");
+    fmt::print("{}\n{}", each.text, ends ? "```\n" : "");
+  }
+}
+
 void print_markdown() {
   fmt::print("<!-- {} -->\n# Program reference\n\n", origin);
   fmt::print(
       "Every verb, flag and configuration key. `dripgate help` and `man dripgate` say the same.\n");
   for (const auto& [title, page] : chapters()) {
     fmt::print("\n## {}\n", title);
-    for_each_block(page, [](const block& each, bool starts, bool ends) {
-      if (each.is == heading) fmt::print("\n### {}\n", each.text);
-      if (each.is == paragraph) fmt::print("\n{}\n", each.text);
-      if (each.is == entry) {
-        fmt::print("{}| `{}` | {} |\n", starts ? "\n| name | meaning |\n|---|---|\n" : "",
-                   each.text, boost::replace_all_copy(each.meaning, "|", "\\|"));
-      }
-      if (each.is == example) {
-        // A line of usage has placeholders, and so is no command.
-        const bool is_usage = std::regex_search(each.text, std::regex{R"(\[FLAGS\]|FILE$)"});
-        if (starts) fmt::print("\n```{}\n", is_usage ? "text" : "sh");
-        fmt::print("{}\n{}", each.text, ends ? "```\n" : "");
-      }
-    });
+    for_each_block(page, print_in_markdown);
   }
 }
 

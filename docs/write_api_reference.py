@@ -27,7 +27,7 @@ CHAPTERS = {
     "http/beast http/httplib",
     "Arguments, time and errors": "arguments clock error",
 }
-WITHOUT_PUBLIC_NAMES = r"dripgate|http/(text|limited_handler)|throttle/\w+|detail/\w+"
+WITHOUT_PUBLIC_NAMES = r"dripgate|spelling|http/(text|limited_handler)|throttle/\w+|detail/\w+"
 
 CLASSES = CursorKind.CLASS_DECL, CursorKind.STRUCT_DECL, CursorKind.CLASS_TEMPLATE
 NOT_NAMES = (
@@ -46,7 +46,7 @@ REJECTED_BY_TYPE = {
 INTRODUCTION = """<!-- Written by ./dev docs from the headers in include/. Edit those. -->
 # Library reference
 
-Every public name, in the namespace `dripgate`, with its errors and its thread safety.
+Every public name, with its errors and its thread safety.
 `<dripgate/dripgate.hpp>` includes all the limiters and policies.
 
 Any call that allocates may also throw `std::bad_alloc`. "Rejects" means that the call throws
@@ -139,7 +139,8 @@ def print_table(header: Header, entries: list[Entry]) -> None:
         meaning = " ".join(each for each in sentences if each not in errors)
         parameters = " ".join(re.findall(r"\((.*)\)", "\n".join(signatures)))
         words = re.findall(r"\w+", parameters)
-        if rejected := [what for name, what in REJECTED_BY_TYPE.items() if name in words]:
+        rejected = [what for name, what in REJECTED_BY_TYPE.items() if name in words]
+        if rejected and not signatures[0].endswith("= delete"):
             errors.append(f"Rejects {' and '.join(rejected)}.")
         code = "<br>".join(f"`{each}`" for each in signatures)
         is_call = "(" in code and entry.cursors[0].kind != CursorKind.FIELD_DECL
@@ -153,6 +154,8 @@ def print_table(header: Header, entries: list[Entry]) -> None:
 def print_header(header: Header, cursors: list[Cursor]) -> None:
     print(f"### `<{header.path.relative_to(INCLUDE)}>`\n")
     print(re.sub(r"(?m)^  (?=\S)", "    ", header.about))
+    space = header.path.parent.name if header.path.parent.name in ("http", "redis") else ""
+    print(f"**Namespace:** `{'::'.join(filter(None, ['dripgate', space]))}`. ", end="")
     print(f"**Threads:** {header.threads}\n")
     entries = header.entries(cursors, "")
     types = [e for e in entries if e.cursors[0].kind in (*CLASSES, CursorKind.ENUM_DECL)]

@@ -58,6 +58,13 @@ std::error_code ask_and_block(remote_gate& remote, std::span<claim> claims,
   return outcome.get();
 }
 
+/// Charging writes to the claims.
+joint_decision on_a_copy(std::span<const claim> claims) {
+  detail::scratch<claim> copy{claims.size()};
+  std::ranges::copy(claims, copy.get().begin());
+  return try_acquire_all(copy.get());
+}
+
 bool binds_harder(const decision& one, const decision& other) {
   if (one && other) return one.remaining() < other.remaining();
   return !one && (other || one.retry_after() > other.retry_after());
@@ -106,6 +113,9 @@ std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, in
   }
   return {};
 }
+
+joint_decision try_acquire_all(const std::vector<claim>& claims) { return on_a_copy(claims); }
+joint_decision try_acquire_all(std::initializer_list<claim> claims) { return on_a_copy(claims); }
 
 joint_decision try_acquire_all(std::span<claim> claims) {
   detail::scratch<decision> answers{claims.size()};

@@ -11,9 +11,13 @@ void throw_negative(std::int64_t number) {
                               "; to give units back, settle a receipt with what was really used"};
 }
 
-void throw_null(std::string_view what) {
-  throw std::invalid_argument{"a null pointer was given where " + std::string{what} +
-                              " is needed; check for null first, as after getenv"};
+void throw_null_text() {
+  throw std::invalid_argument{
+      "a null pointer was given where text is needed; check for null first, as after getenv"};
+}
+
+void throw_null_function() {
+  throw std::invalid_argument{"a null pointer or an empty std::function was given; set it first"};
 }
 
 void throw_not_a_number() {

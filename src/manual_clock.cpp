@@ -22,7 +22,7 @@ void manual_clock::advance(time_span span) {
   if (span.get().count() < 0) {
     throw std::invalid_argument{"a manual clock advances only forward; to go back, use set"};
   }
-  if (span.get() > instant::max() - now()) {
+  if (span.get() >= instant::max() - now()) {
     throw std::invalid_argument{"a manual clock cannot go past the year 2262"};
   }
   const instant end = now() + span.get();

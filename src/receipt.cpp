@@ -35,7 +35,7 @@ void receipt::settle(std::initializer_list<units> actual) {
 }
 
 receipt try_reserve_all(std::vector<claim> claims) {
-  const joint_decision answer = try_acquire_all(claims);
+  const joint_decision answer = try_acquire_all(std::span{claims});
   return {answer, std::move(claims)};
 }
 

@@ -1,14 +1,14 @@
 #include "cli/hints.hpp"
 
 #include <algorithm>
+#include <regex>
 #include <stdexcept>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <dripgate/policy/parse_policy.hpp>
-
-#include "suggestion.hpp"
+#include <dripgate/spelling.hpp>
 
 namespace dripgate::app::cli {
 namespace {
@@ -63,9 +63,15 @@ std::string about_unknown_flag(const verb& chosen, std::string_view word,
   const std::vector names = flag_names(chosen);
   // A short flag may have its value attached.
   if (!name.starts_with("--") && !nearest(name, names)) name = name.substr(0, 2);
+  for (const flag& each : chosen.flags) {
+    if (std::ranges::count(each.mistaken_for, name) > 0) {
+      return fmt::format("{} has no flag {}; did you mean {} {}?", chosen.name, shown(name),
+                         each.name, each.value_name);
+    }
+  }
   if (const verb* const owner = owner_of(name, all)) {
-    return fmt::format("{} is a flag of {}, not of {}; see dripgate {} --help", name, owner->name,
-                       chosen.name, chosen.name);
+    return fmt::format("{} is a flag of {}, not of {}, which is used as in: {}", name, owner->name,
+                       chosen.name, chosen.examples.front());
   }
   return fmt::format("{} has no flag {}; {}", chosen.name, shown(name), suggestion(name, names));
 }
@@ -108,6 +114,20 @@ std::string likely_meaning(const verb& chosen, std::string_view word) {
 
 bool is_policy(std::string_view text) { return can_read(text, parse_policy); }
 
+std::optional<std::string> about_misplaced_secret(const verb& chosen, const arguments& given) {
+  static const std::regex secret{R"(://[^/]*:[^/]*@|(password|secret)\w*=)", std::regex::icase};
+  constexpr std::size_t longest_searched = 1000;  // std::regex recurses on each character
+  for (const flag& each : chosen.flags) {
+    for (const std::string& value : given.all(each.name)) {
+      if (!each.may_hold_a_secret && std::regex_search(value.substr(0, longest_searched), secret)) {
+        return fmt::format("{} does not take {}, which seems to hold a password; {}", each.name,
+                           shown(value), likely_meaning(chosen, value));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::string about_unknown_verb(std::string_view word, std::span<const std::string_view> choices,
                                std::span<const verb> all) {
   if (const verb* const owner = is_flag(word) ? owner_of(name_in(word), all) : nullptr) {
@@ -121,7 +141,7 @@ std::string about_stray_word(const verb& chosen, word_list words, std::string_vi
                              std::span<const verb> all) {
   if (is_flag(stray)) return about_unknown_flag(chosen, stray, all);
   // The last, since an equal word before it was understood.
-  const auto last = std::find(words.rbegin(), words.rend(), stray);
+  const auto last = std::ranges::find(words.rbegin(), words.rend(), stray);
   const auto place = last == words.rend() ? words.begin() : std::prev(last.base());
   const std::optional split = about_split_value(words, place);
   const flag* const before = secret_before(chosen, words, place);

@@ -2,6 +2,7 @@
 // may be a secret, and says what was likely meant.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,9 @@ std::string about_unknown_verb(std::string_view word, std::span<const std::strin
 /// For `stray`, one of the `words` that follow the verb.
 std::string about_stray_word(const verb& chosen, std::span<const std::string> words,
                              std::string_view stray, std::span<const verb> all);
+
+/// For a value that holds a password where none belongs, which the usual message would repeat.
+std::optional<std::string> about_misplaced_secret(const verb& chosen, const arguments& given);
 
 bool is_policy(std::string_view text);
 

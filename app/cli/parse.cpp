@@ -22,6 +22,21 @@ void declare(CLI::App& parser, const flag& each, std::vector<std::string>& value
   }
 }
 
+/// CLI11 would take the next flag for a missing value, as after an empty shell variable.
+void check_values(const verb& chosen, std::span<const std::string> words) {
+  for (const flag& each : chosen.flags) {
+    if (each.value_name.empty()) continue;
+    int uses = 0;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      uses += words[i] == each.name || words[i].starts_with(each.name + '=') ? 1 : 0;
+      if (words[i] == each.name && (i + 1 == words.size() || words[i + 1].starts_with("--"))) {
+        reject("{0} has no value: write {0} {1}", each.name, each.value_name);
+      }
+    }
+    if (uses > 1 && !each.repeats) reject("{} is given more than once; remove one", each.name);
+  }
+}
+
 void check_together(const verb& chosen, const arguments& given) {
   for (const flag& each : chosen.flags) {
     if (!given.has(each.name)) {
@@ -40,6 +55,7 @@ void check_together(const verb& chosen, const arguments& given) {
 }  // namespace
 
 arguments parse(const verb& chosen, std::span<const std::string> words, std::span<const verb> all) {
+  check_values(chosen, words);
   arguments given;
   CLI::App parser;
   parser.set_help_flag();

@@ -24,6 +24,9 @@ struct flag {
   /// Whether a stray word looks like a value for it.
   bool (*suits)(std::string_view word) = nullptr;
 
+  /// What other programs call it.
+  std::vector<std::string_view> mistaken_for;
+
   bool is_positional() const { return !name.starts_with('-'); }
 };
 

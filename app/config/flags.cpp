@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <spdlog/spdlog.h>
+
 #include <dripgate/http/verdict.hpp>
 
 #include "config/config_file.hpp"
@@ -88,6 +90,11 @@ settings load_settings(const serve_flags& flags) {
   }
   if (config.upstream && !config.fixed.forward_auth.empty()) {
     reject("with forward-auth the other proxy reaches the service: remove the upstream");
+  }
+  for (const char* const key : {"store_prefix", "on_store_error"}) {
+    if (flags.overrides.contains(key) && config.fixed.store.url.empty()) {
+      spdlog::warn("{} does nothing without --store: the limits are not shared", flag_name(key));
+    }
   }
   add_rule_from_flags(flags, config);
   check_spread_rules(config);

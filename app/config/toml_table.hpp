@@ -10,8 +10,9 @@
 
 #include <toml++/toml.h>
 
+#include <dripgate/spelling.hpp>
+
 #include "config/keys.hpp"
-#include "suggestion.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {

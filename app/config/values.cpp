@@ -11,9 +11,9 @@
 
 #include <dripgate/http/text.hpp>
 #include <dripgate/policy/parse_policy.hpp>
+#include <dripgate/spelling.hpp>
 
 #include "net/listener.hpp"
-#include "suggestion.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
@@ -74,6 +74,10 @@ std::uint64_t read_number(std::string_view text, std::uint64_t least, std::uint6
 key_source read_key_source(std::string_view text) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos || tidy(text.substr(0, colon)) != "header") {
+    const std::string_view name = http::trimmed(text.substr(colon + 1));  // all, without a colon
+    if (name.find('-') != std::string_view::npos && has_only(name, "-")) {
+      reject("{:?} is unknown; did you mean header:{}?", text, name);
+    }
     const bool by_ip = read_choice(text, {"global", "ip", "header:NAME"}) == "ip";
     return {by_ip ? key_source::kind::ip : key_source::kind::global, {}};
   }

@@ -11,15 +11,17 @@ namespace {
 
 using text = std::string_view;
 
-cli::flag suited(cli::flag plain, bool (*suits)(text)) {
+cli::flag with_hints(cli::flag plain, std::vector<text> mistaken_for, bool (*suits)(text)) {
+  plain.mistaken_for = std::move(mistaken_for);
   plain.suits = suits;
   return plain;
 }
 
 std::vector<cli::flag> flags_of_serve() {
-  cli::flag listen = suited(flag_for("listen"), [](text word) {
-    return !word.empty() && word.find_first_not_of("0123456789.:") == text::npos;
-  });
+  cli::flag listen = with_hints(
+      flag_for("listen"), {"--port", "-p", "--host", "--bind", "--address"}, [](text word) {
+        return !word.empty() && word.find_first_not_of("0123456789.:") == text::npos;
+      });
   listen.variable = "DRIPGATE_LISTEN";
   return {
       {.name = "--limit",
@@ -27,14 +29,16 @@ std::vector<cli::flag> flags_of_serve() {
        .help =
            "A limit on every request, as a rule named `default`. Saying hello, it is 1/s unless "
            "set; a gateway needs this or a rule.",
-       .suits = cli::is_policy},
+       .suits = cli::is_policy,
+       .mistaken_for = {"--rate", "--burst"}},
       {.name = "--by",
        .value_name = "KEY",
        .help =
            "Whom `--limit` counts: `global` for all clients together, `ip` for each address, or "
            "`header:NAME` for each value of that header. Default: global.",
        .suits = [](text word) { return word == "ip" || word.starts_with("header:"); }},
-      suited(flag_for("upstream"), [](text word) { return word.starts_with("http"); }),
+      with_hints(flag_for("upstream"), {"--target", "--backend", "--proxy"},
+                 [](text word) { return word.starts_with("http"); }),
       {.name = "--config",
        .value_name = "FILE",
        .help = "A TOML file of rules, which SIGHUP reloads. `dripgate help config` lists its keys.",
@@ -47,7 +51,8 @@ std::vector<cli::flag> flags_of_serve() {
        .repeats = true},
       flag_for("threads"),
       flag_for("admin"),
-      suited(flag_for("store"), [](text word) { return word.starts_with("redis"); }),
+      with_hints(flag_for("store"), {"--redis"},
+                 [](text word) { return word.starts_with("redis"); }),
       flag_for("store_prefix"),
       flag_for("on_store_error"),
       flag_for("forward_auth")};
@@ -61,7 +66,7 @@ void run_serve(const cli::arguments& given) {
   for (const std::string& list : given.all("--trusted-proxy")) {
     std::vector<std::string> networks;
     boost::split(networks, list, boost::is_any_of(","));
-    if (networks.size() > 1) std::erase(networks, "");
+    if (list.find_first_not_of(',') != std::string::npos) std::erase(networks, "");
     flags.trusted_proxies.insert(flags.trusted_proxies.end(), networks.begin(), networks.end());
   }
   serve(flags);

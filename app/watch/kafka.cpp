@@ -73,7 +73,7 @@ void kafka_settings::add(std::string_view line) {
   const std::string name = boost::to_lower_copy(std::string{http::trimmed(line.substr(0, equals))});
   // The line is not shown, since it may be part of a secret.
   if (equals == std::string_view::npos || name.find('.') > name.find_first_of(" :+/")) {
-    reject("expected one NAME=VALUE on each line");
+    reject("expected one NAME=VALUE");
   }
   const std::string value{http::trimmed(line.substr(equals + 1))};
   if (name == "sasl.jaas.config") {

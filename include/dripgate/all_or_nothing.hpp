@@ -5,9 +5,11 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <system_error>
+#include <vector>
 
 #include <dripgate/decision.hpp>
 #include <dripgate/gate.hpp>
@@ -41,10 +43,12 @@ class [[nodiscard]] joint_decision : public decision {
 /// Throws std::system_error if the store fails. Throws std::invalid_argument for an empty claim,
 /// for local and shared limits together, and for several stores or over 100 claims on one.
 joint_decision try_acquire_all(std::span<claim> claims);
+joint_decision try_acquire_all(const std::vector<claim>& claims);
+joint_decision try_acquire_all(std::initializer_list<claim> claims);
 template <std::same_as<claim>... Claims>
 joint_decision try_acquire_all(const claim& first, const Claims&... more) {
   std::array claims{first, more...};
-  return try_acquire_all(claims);
+  return try_acquire_all(std::span<claim>{claims});
 }
 
 /// Decides `claims` together, and writes a decision for each to `answers`. Local limits decide as

@@ -36,14 +36,15 @@ concept month_or_year = std::ratio_equal_v<Ratio, std::chrono::months::period> |
                         std::ratio_equal_v<Ratio, std::chrono::years::period>;
 
 [[noreturn]] void throw_negative(std::int64_t number);
-[[noreturn]] void throw_null(std::string_view what);
+[[noreturn]] void throw_null_text();
+[[noreturn]] void throw_null_function();
 [[noreturn]] void throw_not_a_number();
 
-/// A function pointer is the one kind of callable that would crash when it is empty.
+/// For the kinds of callable that can be empty: pointers, and `std::function`.
 template <class Function>
 constexpr void check_not_null(const Function& function) {
-  if constexpr (std::is_pointer_v<Function>) {
-    if (function == nullptr) throw_null("a function");
+  if constexpr (std::is_pointer_v<Function> || requires { function.target_type(); }) {
+    if (function == nullptr) throw_null_function();
   }
 }
 
@@ -89,7 +90,7 @@ class text_view : public std::string_view {
   template <class Text>
   static constexpr std::string_view checked(const Text& text) {
     if constexpr (std::is_pointer_v<Text>) {
-      if (text == nullptr) detail::throw_null("text");
+      if (text == nullptr) detail::throw_null_text();
     }
     return text;
   }

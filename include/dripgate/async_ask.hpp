@@ -1,4 +1,5 @@
-// Asks any limits through an Asio completion token, without blocking on a store. A handler without
+// Asks any limits through an Asio completion token, without blocking on a store. It needs Boost,
+// and links only the limiters. A handler without
 // an executor of its own runs on a background thread, and must not block it for long. Terminal
 // cancellation ends a call with `operation_aborted`, but it may stay charged; a peek obeys every
 // kind. Each call throws like `try_acquire_all` for wrong claims.

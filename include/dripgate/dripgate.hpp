@@ -5,6 +5,7 @@
 #include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
+#include <dripgate/error.hpp>
 #include <dripgate/keyed_limiter.hpp>
 #include <dripgate/limiter.hpp>
 #include <dripgate/policy/any_policy.hpp>

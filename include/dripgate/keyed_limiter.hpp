@@ -33,6 +33,7 @@ struct keyed_options {
 };
 
 /// Has the verbs of `limiter`, each with a key. It keeps a 64-bit fingerprint in place of the key.
+/// It is a template, as `limiter` is.
 template <policy_or_any Policy = any_policy>
 class keyed_limiter final : public local_gate {
  public:
@@ -59,7 +60,8 @@ class keyed_limiter final : public local_gate {
 
   /// Decides for each key in turn, as `try_acquire` would, and several times as fast on a large
   /// table, since it fetches memory for many keys at once. `costs` is empty for a cost of 1 each.
-  /// Throws std::invalid_argument for too few `answers`, or the wrong number of `costs`.
+  /// Throws std::invalid_argument for too few `answers`, the wrong number of `costs`, or a null
+  /// pointer.
   template <class Keys>
   void try_acquire_batch(const Keys& keys, std::span<decision> answers,
                          std::span<const std::uint64_t> costs = {}) {
@@ -67,6 +69,9 @@ class keyed_limiter final : public local_gate {
     if (answers.size() < all.size() || (!costs.empty() && costs.size() != all.size())) {
       throw std::invalid_argument{
           "a batch needs room for an answer to each key, and either no costs or one for each key"};
+    }
+    if constexpr (std::is_pointer_v<typename decltype(all)::value_type>) {
+      for (const char* const each : all) std::ignore = text_view{each};  // before any is charged
     }
     constexpr std::size_t ahead = 16;
     constexpr std::size_t calls_per_reading = 64;

@@ -21,6 +21,9 @@ namespace dripgate {
 /// Use `try_acquire` to refuse what is over the limit, `peek` to look without taking, and
 /// `try_reserve` when the cost is known only afterwards. To wait instead, use a `throttle`.
 ///
+/// It is a template on the kind of policy, which a variable deduces from its argument. For a
+/// member, write `limiter<token_bucket>`, or `limiter<>` to hold any kind.
+///
 /// With a token bucket a call takes no lock, allocates nothing and makes no system call, and a
 /// refusal writes nothing. The window policies take a lock.
 template <policy_or_any Policy = any_policy>

@@ -45,7 +45,7 @@ struct throttle_options {
 /// or the error of a shared store.
 class throttle {
  public:
-  /// Takes one limit, two, or a list. With none, callers bring claims. A limiter's manual clock
+  /// Takes up to three limits, or a list. With none, callers bring claims. A limiter's manual clock
   /// becomes the throttle's. Throws std::invalid_argument if its limiters read different clocks,
   /// or if an option is out of range.
   explicit throttle(const limit_source& limit, throttle_options options = {}, clock_ref clock = {})
@@ -54,6 +54,11 @@ class throttle {
   throttle(const limit_source& first, const limit_source& second, throttle_options options = {},
            clock_ref clock = {})
       : throttle{std::vector{first, second}, std::move(options), clock} {}
+  throttle(const limit_source& first, const limit_source& second, manual_clock& clock)
+      : throttle{first, second, {}, clock} {}
+  throttle(const limit_source& first, const limit_source& second, const limit_source& third,
+           throttle_options options = {}, clock_ref clock = {})
+      : throttle{std::vector{first, second, third}, std::move(options), clock} {}
   explicit throttle(const std::vector<limit_source>& limits, throttle_options options = {},
                     clock_ref clock = {});
 
@@ -92,6 +97,11 @@ class throttle {
   template <class Token>
   auto async_acquire(const demand& wanted, Token&& token) {
     return async_acquire(wanted, {}, std::forward<Token>(token));
+  }
+  template <class Token>
+    requires(!std::convertible_to<Token, demand>)
+  auto async_acquire(Token&& token) {
+    return async_acquire({}, {}, std::forward<Token>(token));
   }
 
   /// Like `async_acquire`, and completes with `(error_code, receipt)`. Fails like `async_acquire`.
@@ -132,7 +142,10 @@ class throttle {
 
   /// Changes the limit at `index`, for those already waiting too. Throws std::out_of_range for a
   /// wrong index, and std::invalid_argument if that limiter cannot hold this kind of policy.
-  void set_policy(const any_policy& next, std::size_t index = 0);
+  void set_policy(const any_policy& next, std::size_t index);
+
+  /// The same for a throttle's only limit. Throws std::invalid_argument if it has several.
+  void set_policy(const any_policy& next);
 
   /// Has the waiters ask again, after a limiter was changed or reset from outside.
   void recheck();

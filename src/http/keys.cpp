@@ -59,11 +59,14 @@ std::string_view by_header::value(const request_view& request) const {
   const std::vector<std::string_view> lines = request.header_lines(name);
   if (lines.size() > 1) throw bad_request{"the " + name + " header may be sent only once"};
   if (!lines.empty()) return trimmed(lines.front(), " \t\r\n");
-  if (name.empty() || name.find_first_of(": \t\r\n") != std::string::npos) {
-    throw std::invalid_argument{
-        "by_header needs a header's bare name, as in by_header{\"X-Api-Key\"}"};
-  }
+  check_name();
   return {};
+}
+
+void by_header::check_name() const {
+  if (!name.empty() && name.find_first_of(": \t\r\n") == std::string::npos) return;
+  throw std::invalid_argument{
+      "by_header needs a header's bare name, as in by_header{\"X-Api-Key\"}"};
 }
 
 std::string by_header::operator()(const request_view& request) const {

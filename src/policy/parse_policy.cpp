@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <dripgate/spelling.hpp>
+
 #include "scanner.hpp"
 
 namespace dripgate {
@@ -26,6 +28,13 @@ std::string in_quotes(std::string_view text) {
   return '"' + shown + (text.size() > longest ? "...\"" : "\"");
 }
 
+/// Stops at a word that is a slip of one of `choices`.
+void fail_if_mistyped(std::string_view word, std::initializer_list<std::string_view> choices) {
+  if (const auto meant = nearest(word, choices)) {
+    fail("unexpected " + in_quotes(word) + "; did you mean " + std::string{*meant} + '?');
+  }
+}
+
 std::optional<nanoseconds> time_unit(scanner& in) {
   if (in.accept({"ns", "nanosecond", "nanoseconds"})) return 1ns;
   if (in.accept({"us", "\u00B5s", "\u03BCs", "usec", "microsecond", "microseconds"})) return 1us;
@@ -42,7 +51,10 @@ std::optional<nanoseconds> time_unit(scanner& in) {
 
 nanoseconds duration(scanner& in, decimal amount) {
   const std::optional<nanoseconds> unit = time_unit(in);
-  if (!unit) fail("expected a unit of time (us, ms, s, min, h or day), as in 5min");
+  if (!unit) {
+    fail_if_mistyped(in.peek_word(), {"sec", "second", "min", "minute", "hour", "day", "week"});
+    fail("expected a unit of time (us, ms, s, min, h or day), as in 5min");
+  }
   amount.scale(detail::ticks(*unit));
   if (amount.denominator != 1) fail("a time must be a whole number of nanoseconds");
   if (amount.numerator > detail::ticks(max_period)) fail("a time may be at most 366 days");
@@ -130,7 +142,8 @@ std::uint64_t narrowed(detail::wide value) {
 
 struct options {
   std::optional<quantity> burst;
-  std::string kind;
+  std::string kind;  // its letters alone
+  std::string_view kind_as_typed;
 };
 
 options read_options(scanner& in) {
@@ -142,6 +155,7 @@ options read_options(scanner& in) {
       found.burst = read_quantity(in, "expected a number after burst, as in burst 20");
       continue;
     }
+    if (!found.burst) fail_if_mistyped(in.peek_word(), {"burst"});
     std::string kind;
     // The words of a kind may be joined by a hyphen, an underscore, a space or nothing.
     for (int words = 0; words < 2 && !in.peek_word().empty() && kind.size() <= 7; ++words) {
@@ -152,6 +166,7 @@ options read_options(scanner& in) {
     }
     if (kind.empty() || !found.kind.empty()) fail("unexpected " + in_quotes(rest));
     found.kind = kind;
+    found.kind_as_typed = rest.substr(0, rest.size() - in.rest().size());
   }
   return found;
 }
@@ -182,6 +197,7 @@ any_policy make_window(const quantity& count, nanoseconds period, const options&
 
 any_policy read_policy(scanner& in) {
   if (in.accept({"unlimited"})) return token_bucket::unlimited();
+  fail_if_mistyped(in.peek_word(), {"unlimited"});
   const quantity count =
       read_quantity(in, "expected a rate such as 10/s or 100/min sliding-log, or unlimited");
   const nanoseconds period = read_period(in, count);
@@ -191,7 +207,10 @@ any_policy read_policy(scanner& in) {
   if (chosen.kind == "slidinglog") return make_window<sliding_log>(count, period, chosen);
   if (chosen.kind == "fixedwindow") return make_window<fixed_window>(count, period, chosen);
   if (chosen.kind == "slidingwindow") return make_window<sliding_window>(count, period, chosen);
-  fail("unexpected " + in_quotes(chosen.kind) +
+  const std::string_view typed =
+      chosen.kind_as_typed.substr(0, chosen.kind_as_typed.find_last_not_of(' ') + 1);
+  fail_if_mistyped(typed, {"sliding-log", "fixed-window", "sliding-window", "token-bucket"});
+  fail("unexpected " + in_quotes(typed) +
        ": after the rate may come burst N, sliding-log, fixed-window or sliding-window");
 }
 

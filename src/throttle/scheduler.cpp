@@ -130,7 +130,7 @@ void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
   update([&](instant now) {
     advance(now);  // so that the newcomer cannot get in ahead of a late timer
     if (const std::error_code error = reason_to_turn_away(entrant, limit)) {
-      return entrant.finish(*this, error, {});
+      return finish(entrant, error);
     }
     entrant.since = arrival_time(now);
     entrant.deadline = std::max(limit.deadline(now), now);
@@ -145,6 +145,7 @@ void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
 std::error_code scheduler::reason_to_turn_away(waiter& entrant, const wait_limit& limit) const {
   if (!timer_) return errc::closed;
   if (limit.stop().stop_requested()) return errc::cancelled;
+  if (entrant.in_slot_ != nullptr && entrant.in_slot_->was_called_) return errc::cancelled;
   if (never_fits(span_of(entrant.claims))) return errc::cost_never_fits;
   if (queue_.size() >= options_.max_waiters) return errc::queue_full;
   return {};
@@ -213,7 +214,7 @@ void scheduler::send(remote_ask asked) {
       auto& head = static_cast<waiter&>(line.waiters.front());
       if (error) {
         self->queue_.pass(line, now);
-        return head.finish(*self, error, {});
+        return self->finish(head, error);
       }
       if (!joint_decision{answers} && asked.changes != self->changes_) {
         return self->queue_.hold(line, lane_of(head.claims.front()), now);  // it may fit by now
@@ -234,15 +235,26 @@ void scheduler::apply_answer(waiting_line& line, const joint_decision& answer, i
                        later_by(at, answer.retry_after()));
   }
   queue_.pass(line, at);
-  if (answer.never()) return head.finish(*this, errc::cost_never_fits, {});
+  if (answer.never()) return finish(head, errc::cost_never_fits);
   last_release_ = now;
   last_charge_ = at;
-  head.finish(*this, {}, answer);
+  finish(head, {}, answer);
 }
 
 void scheduler::fail(queue_entry& entry, std::error_code error, instant now) {
   queue_.remove(entry, now);
-  static_cast<waiter&>(entry).finish(*this, error, {});
+  finish(static_cast<waiter&>(entry), error);
+}
+
+void scheduler::finish(waiter& ended, std::error_code error, const joint_decision& answer) {
+  part_from_slot(ended);
+  ended.finish(*this, error, answer);
+}
+
+void scheduler::part_from_slot(waiter& target) {
+  if (slot_canceller* const in_slot = std::exchange(target.in_slot_, nullptr)) {
+    in_slot->target_ = nullptr;
+  }
 }
 
 void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) {
@@ -271,13 +283,32 @@ void scheduler::cancel(waiter& target) {
   });
 }
 
+void scheduler::cancel(slot_canceller& through) {
+  update([&](instant now) {
+    through.was_called_ = true;  // for a waiter that has yet to join the queue
+    waiter* const target = through.target_;
+    if (target != nullptr && target->line != nullptr) fail(*target, errc::cancelled, now);
+  });
+}
+
+void scheduler::forget(slot_canceller& ending) {
+  const std::lock_guard hold{mutex_};
+  if (waiter* const target = ending.target_) part_from_slot(*target);
+}
+
 void scheduler::leave(boost::asio::execution_context& ending) {
+  std::vector<waiter*> orphans;
   update([&](instant now) {
     contexts_.erase(&ending);
     queue_.for_each([&](queue_entry& entry) {
-      if (static_cast<waiter&>(entry).context() == &ending) fail(entry, errc::cancelled, now);
+      auto& each = static_cast<waiter&>(entry);
+      if (each.context() != &ending) return;
+      queue_.remove(each, now);
+      part_from_slot(each);
+      orphans.push_back(&each);
     });
   });
+  for (waiter* const each : orphans) each->discard();
 }
 
 std::optional<nanoseconds> scheduler::held_for(std::span<const claim> claims) {

@@ -38,6 +38,8 @@ class scheduler final : public context_user, public std::enable_shared_from_this
 
   void enqueue(waiter& entrant, const wait_limit& limit);
   void cancel(waiter& target);
+  void cancel(slot_canceller& through);
+  void forget(slot_canceller& ending);
   void leave(boost::asio::execution_context& ending) override;
 
   /// Under the lock, from `job::finish`.
@@ -75,6 +77,8 @@ class scheduler final : public context_user, public std::enable_shared_from_this
   void send(remote_ask asked);
   void apply_answer(waiting_line& line, const joint_decision& answer, instant at, instant now);
   void fail(queue_entry& entry, std::error_code error, instant now);
+  void finish(waiter& ended, std::error_code error, const joint_decision& answer = {});
+  static void part_from_slot(waiter& target);
   void free_thread(instant now);
 
   throttle_options options_;

@@ -106,6 +106,14 @@ std::optional<std::chrono::nanoseconds> throttle::held_for(const demand& wanted)
   return scheduler_->held_for(detail::span_of(claims));
 }
 
+void throttle::set_policy(const any_policy& next) {
+  if (scheduler_->limits().size() > 1) {
+    throw std::invalid_argument{
+        "this throttle has several limits: write set_policy(policy, index)"};
+  }
+  set_policy(next, 0);
+}
+
 void throttle::set_policy(const any_policy& next, std::size_t index) {
   if (index >= scheduler_->limits().size()) {
     throw std::out_of_range{"this throttle has no limit at index " + std::to_string(index)};
@@ -127,6 +135,21 @@ void enqueue(scheduler& owner, waiter& entrant, const wait_limit& limit) {
 
 void canceller::operator()() const {
   std::shared_ptr { owner } -> cancel(*target);
+}
+
+slot_canceller::slot_canceller(const std::shared_ptr<scheduler>& owner, waiter& target)
+    : owner_{owner}, target_{&target} {
+  target.in_slot_ = this;
+}
+
+slot_canceller::~slot_canceller() {
+  if (target_ == nullptr) return;
+  if (const std::shared_ptr owner = owner_.lock()) owner->forget(*this);
+}
+
+void slot_canceller::operator()(boost::asio::cancellation_type kind) {
+  if (kind == boost::asio::cancellation_type::none || target_ == nullptr) return;
+  if (const std::shared_ptr owner = owner_.lock()) owner->cancel(*this);
 }
 
 const boost::asio::any_io_executor& executor_of(const scheduler& owner) { return owner.executor(); }

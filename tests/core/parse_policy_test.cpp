@@ -5,6 +5,8 @@
 
 #include <dripgate/policy/parse_policy.hpp>
 
+#include "support/rejected.hpp"
+
 namespace dripgate {
 namespace {
 
@@ -79,6 +81,13 @@ TEST(parse_policy, shows_the_fix_for_what_is_wrong_or_ambiguous) {
     EXPECT_THAT([&] { parse_policy(text); }, ThrowsMessage<std::invalid_argument>(HasSubstr(hint)))
         << text;
   }
+}
+
+TEST(parse_policy, names_a_mistyped_word_and_the_nearest) {
+  EXPECT_REJECTED(R"("brust"; did you mean burst?)", parse_policy("10/s brust 20"));
+  EXPECT_REJECTED(R"("slidng-log"; did you mean sliding-log?)", parse_policy("10/s slidng-log "));
+  EXPECT_REJECTED(R"("mni"; did you mean min?)", parse_policy("100/mni"));
+  EXPECT_REJECTED(R"("unlimted"; did you mean unlimited?)", parse_policy("unlimted"));
 }
 
 TEST(parse_policy, remembers_bytes_and_a_typed_burst) {

@@ -46,7 +46,8 @@ TEST(wrong_use, a_negative_number_throws_and_changes_nothing) {
 TEST(wrong_use, a_null_pointer_throws) {
   const char* const unset = nullptr;
   keyed_limiter keyed{token_bucket{1, 1s}};
-  const std::vector keys{"a", unset};
+  std::vector<const char*> keys(200, "a");
+  keys.push_back(unset);
   std::vector<decision> answers(keys.size());
   EXPECT_REJECTED("null pointer", parse_policy(unset));
   EXPECT_REJECTED("null pointer", parse_duration(unset));
@@ -64,13 +65,22 @@ TEST(wrong_use, too_few_costs_or_answers_throw) {
   std::vector claims{limit.claim(), keyed.claim(7)};
   std::vector<decision> one_answer(1);
   EXPECT_REJECTED("2 limits", both.settle(0));
-  EXPECT_REJECTED("an answer to each", ask_all(claims, one_answer, intent::acquire));
+  EXPECT_REJECTED("an answer to each", ask_all(claims, one_answer, intent::acquire).value());
   EXPECT_REJECTED("an answer to each", keyed.try_acquire_batch(std::vector{1, 2}, one_answer));
   EXPECT_EQ(limit.peek().remaining(), 4);
 }
 
+TEST(wrong_use, claims_may_come_in_any_list) {
+  limiter limit{sliding_log{9, 1h}};
+  const std::vector kept{limit.claim(), limit.claim()};
+  EXPECT_EQ(try_acquire_all({limit.claim(), limit.claim(2)}).remaining(), 6);
+  EXPECT_EQ(try_acquire_all(kept).remaining(), 4);
+  EXPECT_EQ(try_acquire_all(std::vector{limit.claim()}).remaining(), 3);
+}
+
 TEST(wrong_use, a_duration_does_not_wrap_around) {
   manual_clock clock;
+  EXPECT_REJECTED("2262", clock.advance(std::chrono::years{400}));
   clock.advance(1.5s);
   EXPECT_REJECTED("use set", clock.advance(-1s));
   EXPECT_REJECTED("2262", clock.advance(std::chrono::hours::max()));

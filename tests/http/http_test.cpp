@@ -151,6 +151,9 @@ TEST(middleware, null_pointers_and_a_name_that_no_header_has_are_rejected) {
   EXPECT_REJECTED("null pointer", charges{plain.claim(), unset});
   EXPECT_REJECTED("null pointer", network{unset});
   EXPECT_REJECTED("null pointer", address::parse(unset));
+  EXPECT_REJECTED("empty", limit(plain, std::function<void()>{}));
+  keyed_limiter keyed{token_bucket{1, 1s}};
+  EXPECT_REJECTED("bare name", limit(keyed, by_header{}, [] {}));
   EXPECT_REJECTED("bare name", by_header{"X-Api-Key:"}(fake_request{"192.0.2.1", {}}));
 }
 

@@ -13,7 +13,7 @@ LAYERS = [
     ("throttle", r"throttle", {"asio", *CORE_AND_BELOW}),
     ("asio", r"async_|detail/(async_call|background|context_watch|operation)\.", CORE_AND_BELOW),
     ("policy", r"policy/|detail/(window_quota|call_log)\.", {"values"}),
-    ("values", r"(\w+_)?clock\.|(arguments|decision|error|time_words)\.", set()),
+    ("values", r"(\w+_)?clock\.|(arguments|decision|error|spelling|time_words)\.", set()),
     ("values", r"detail/(wide|cpu|cpp20|alarm_list)\.", set()),
     ("core", r"", {"policy", "values"}),
 ]

@@ -20,7 +20,7 @@ struct asking {
 
   redis_server server;
   redis::store store{server.url(), {.timeout = 20s}};
-  redis::limiter limit{store, "name", sliding_log{100, 1h}};
+  redis::limiter limit{store, "name", sliding_log{1000, 1h}};
 };
 
 struct resetting : asking {

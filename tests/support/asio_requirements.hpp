@@ -3,7 +3,6 @@
 //   stall()         keeps later operations from completing by themselves
 #pragma once
 
-#include <atomic>
 #include <future>
 #include <memory>
 #include <thread>
@@ -18,8 +17,10 @@
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/deferred.hpp>
+#include <boost/asio/experimental/parallel_group.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/io_context_strand.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/use_future.hpp>
@@ -34,7 +35,8 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 
 struct allocations {
-  std::atomic<int> live = 0;
+  std::thread::id owner = std::this_thread::get_id();
+  int live = 0;
 };
 
 template <class Value>
@@ -46,10 +48,12 @@ struct counting_allocator {
   counting_allocator(const counting_allocator<Other>& other) : counts{other.counts} {}
 
   Value* allocate(std::size_t size) {
+    EXPECT_EQ(std::this_thread::get_id(), counts->owner);
     ++counts->live;
     return std::allocator<Value>{}.allocate(size);
   }
   void deallocate(Value* memory, std::size_t size) {
+    EXPECT_EQ(std::this_thread::get_id(), counts->owner);
     --counts->live;
     std::allocator<Value>{}.deallocate(memory, size);
   }
@@ -85,7 +89,7 @@ TYPED_TEST_P(asio_requirements, a_plain_lambda_is_a_token_and_never_runs_inline)
 }
 
 TYPED_TEST_P(asio_requirements, the_handler_runs_on_either_kind_of_strand) {
-  const auto run_on = [this](auto strand) {
+  const auto run_on = [this](const auto& strand) {
     this->subject.start(asio::bind_executor(strand, [this, strand](error_code error, auto&&...) {
       EXPECT_TRUE(strand.running_in_this_thread());
       this->errors.push_back(error);
@@ -102,6 +106,7 @@ TYPED_TEST_P(asio_requirements, the_handlers_allocator_is_used_and_repaid_before
   allocations counts;
   const counting_allocator<void> allocator{counts};
   int live_in_handler = -1;
+  this->subject.start(asio::use_future).wait();  // so that the next has to wait
   const auto handler = [&](auto&&...) { live_in_handler = counts.live; };
   this->subject.start(asio::bind_allocator(allocator, asio::bind_executor(this->io, handler)));
   EXPECT_GT(counts.live, 0);
@@ -124,7 +129,7 @@ TYPED_TEST_P(asio_requirements, a_deferred_one_can_begin_twice) {
   EXPECT_EQ(this->errors, std::vector<error_code>(2));
 }
 
-TYPED_TEST_P(asio_requirements, it_can_be_cancelled_and_then_leaves_its_slot) {
+TYPED_TEST_P(asio_requirements, it_can_be_cancelled_and_a_later_signal_does_nothing) {
   asio::cancellation_signal signal;
   this->subject.stall();
   this->subject.start(
@@ -132,8 +137,48 @@ TYPED_TEST_P(asio_requirements, it_can_be_cancelled_and_then_leaves_its_slot) {
   signal.emit(asio::cancellation_type::terminal);
   EXPECT_TRUE(this->errors.empty());
   this->io.run();
+  signal.emit(asio::cancellation_type::all);
+  this->io.restart();
+  this->io.run();
   EXPECT_EQ(this->errors, this->aborted);
-  EXPECT_FALSE(signal.slot().has_handler());
+}
+
+TYPED_TEST_P(asio_requirements, its_signal_may_be_destroyed_first) {
+  auto signal = std::make_unique<asio::cancellation_signal>();
+  this->subject.start(
+      asio::bind_cancellation_slot(signal->slot(), asio::bind_executor(this->io, this->noting())));
+  signal.reset();
+  this->io.run();
+  EXPECT_EQ(this->errors, this->succeeded);
+}
+
+// The group's own handlers have no executor, so the signal and the completion meet on two threads.
+TYPED_TEST_P(asio_requirements, it_can_race_a_timer_in_a_parallel_group) {
+  constexpr int rounds = 300;
+  const auto work = asio::make_work_guard(this->io);
+  int ended = 0;
+  for (int round = 0; round < rounds; ++round) {
+    asio::steady_timer timer{this->io, std::chrono::microseconds{round}};
+    asio::experimental::make_parallel_group(this->subject.start(asio::deferred),
+                                            timer.async_wait(asio::deferred))
+        .async_wait(asio::experimental::wait_for_one{},
+                    asio::bind_executor(this->io, [&](auto&&...) { ++ended; }));
+    while (ended == round) this->io.run_one();
+  }
+  EXPECT_EQ(ended, rounds);
+}
+
+TYPED_TEST_P(asio_requirements, one_that_begins_while_its_context_ends_is_dropped) {
+  const auto held = std::make_shared<int>();
+  this->subject.stall();
+  {
+    asio::io_context brief;
+    const auto begin = [&](void* /*nothing*/) {
+      this->subject.start(asio::bind_executor(brief, [held](auto&&...) { ADD_FAILURE(); }));
+    };
+    asio::post(brief, [last_words = std::shared_ptr<void>{nullptr, begin}] {});
+  }
+  EXPECT_EQ(held.use_count(), 1);
 }
 
 TYPED_TEST_P(asio_requirements, a_context_that_ends_destroys_the_handler_uncalled) {
@@ -172,7 +217,10 @@ REGISTER_TYPED_TEST_SUITE_P(asio_requirements, a_plain_lambda_is_a_token_and_nev
                             the_handler_runs_on_either_kind_of_strand,
                             the_handlers_allocator_is_used_and_repaid_before_it_runs,
                             a_handler_may_have_its_type_erased, a_deferred_one_can_begin_twice,
-                            it_can_be_cancelled_and_then_leaves_its_slot,
+                            it_can_be_cancelled_and_a_later_signal_does_nothing,
+                            its_signal_may_be_destroyed_first,
+                            it_can_race_a_timer_in_a_parallel_group,
+                            one_that_begins_while_its_context_ends_is_dropped,
                             a_context_that_ends_destroys_the_handler_uncalled,
                             cancel_after_ends_only_what_is_late);
 

@@ -13,7 +13,7 @@ struct acquiring {
   auto start(auto&& token) { return pace.async_acquire(1, std::forward<decltype(token)>(token)); }
   void stall() { pace.pause_for(1h); }
 
-  throttle pace{token_bucket{200, 1s}};
+  throttle pace{token_bucket{5000, 1s}};
 };
 
 struct reserving : acquiring {
@@ -24,6 +24,18 @@ struct reserving : acquiring {
 
 using waits = ::testing::Types<acquiring, reserving>;
 INSTANTIATE_TYPED_TEST_SUITE_P(throttle, asio_requirements, waits, );
+
+TEST(throttle, may_belong_to_a_handler_that_its_context_destroys) {
+  std::weak_ptr<throttle> watched;
+  {
+    asio::io_context io;
+    const auto pace = std::make_shared<throttle>(token_bucket{1, 1h});
+    watched = pace;
+    pace->async_acquire(asio::bind_executor(io, [](error_code) {}));
+    pace->async_acquire(asio::bind_executor(asio::make_strand(io), [pace](error_code) {}));
+  }
+  EXPECT_TRUE(watched.expired());
+}
 
 TEST(throttle, its_executor_has_work_while_anyone_waits) {
   asio::io_context own;

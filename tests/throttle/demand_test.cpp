@@ -85,6 +85,16 @@ TEST_F(demanding, several_limits_need_a_cost_each_unless_it_is_one) {
   EXPECT_EQ(tokens.peek().remaining(), 749);
 }
 
+TEST_F(demanding, lists_may_be_made_while_running) {
+  throttle three{sliding_log{9, 1h}, sliding_log{9, 1h}, all};
+  three.acquire(std::vector<std::uint64_t>{2, 3, 1});
+  three.acquire(std::vector{all.claim()});
+  EXPECT_EQ(all.peek().remaining(), 0);
+  EXPECT_REJECTED("set_policy(policy, index)", three.set_policy(token_bucket{1, 1s}));
+  three.set_policy(sliding_log{50, 1min}, 2);
+  EXPECT_EQ(three.try_acquire().remaining(), 4);
+}
+
 TEST_F(demanding, negative_numbers_and_null_pointers_are_rejected) {
   throttle pace{users, all};
   const char* const unset = nullptr;
@@ -94,6 +104,7 @@ TEST_F(demanding, negative_numbers_and_null_pointers_are_rejected) {
   EXPECT_REJECTED("null pointer", pace.acquire(unset));
   EXPECT_REJECTED("null pointer", pace.submit(no_work, "alice"));
   EXPECT_REJECTED("null pointer", pace.wrap(no_work, "alice"));
+  EXPECT_REJECTED("empty", pace.async_acquire("alice", std::function<void(std::error_code)>{}));
 }
 
 TEST_F(demanding, a_throttle_and_its_limiters_read_one_clock) {

@@ -9,6 +9,7 @@
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/cancellation_type.hpp>
 
+#include <dripgate/arguments.hpp>
 #include <dripgate/detail/background.hpp>
 #include <dripgate/detail/context_watch.hpp>
 #include <dripgate/detail/operation.hpp>
@@ -22,7 +23,7 @@ using callback_executor = asio::io_context::executor_type;
 template <class Handler, class... Results>
 class pending_call final : public context_user {
  public:
-  explicit pending_call(Handler handler) : waiting_{waiting::make(std::move(handler), home())} {}
+  explicit pending_call(Handler handler) : waiting_{waiting::make(std::move(handler))} {}
 
   static std::shared_ptr<pending_call> start(Handler handler, asio::cancellation_type honoured) {
     auto call = std::make_shared<pending_call>(std::move(handler));
@@ -44,12 +45,14 @@ class pending_call final : public context_user {
   }
 
   void leave(asio::execution_context& /*ending*/) override {
-    complete(errc::cancelled, Results{}...);
+    std::unique_lock hold{mutex_};
+    const auto uncalled = std::move(waiting_);
+    hold.unlock();  // destroying the handler runs the user's code
   }
 
  private:
   struct waiting : operation<waiting, Handler, callback_executor> {
-    using operation<waiting, Handler, callback_executor>::operation;
+    explicit waiting(Handler handler) : waiting::operation{std::move(handler), home()} {}
   };
 
   static callback_executor home() { return background_executor<background::callbacks>(); }
@@ -77,6 +80,7 @@ struct call_initiation {
 /// `complete(error, results...)` is called once, on any thread.
 template <class... Results, class Start, class Token>
 auto async_call(Start start, asio::cancellation_type honoured, Token&& token) {
+  check_not_null(token);
   return asio::async_initiate<Token, void(boost::system::error_code, Results...)>(
       call_initiation<Results...>{}, token, std::move(start), honoured);
 }

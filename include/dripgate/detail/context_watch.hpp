@@ -28,6 +28,9 @@ class context_watch final : public boost::asio::execution_context::service {
 
   explicit context_watch(boost::asio::execution_context& watched) : service{watched} {}
 
+  /// For those that came during the shutdown, as from the destructor of a handler.
+  ~context_watch() override { context_watch::shutdown(); }
+
   void add(std::weak_ptr<context_user> user) {
     const std::lock_guard hold{mutex_};
     if (users_.size() == users_.capacity()) {

@@ -25,9 +25,11 @@ inline void pause_briefly() { __builtin_ia32_pause(); }
 
 /// Spelled out, since the compilers' builtin needs -mcx16.
 inline bool compare_and_swap(wide& target, wide expected, wide desired) {
+  // NOLINTBEGIN(misc-const-correctness): the instruction writes them
   std::uint64_t low = low_half(expected);
   std::uint64_t high = high_half(expected);
   bool swapped = false;
+  // NOLINTEND(misc-const-correctness)
   asm volatile("lock cmpxchg16b %1"
                : "=@ccz"(swapped), "+m"(target), "+a"(low), "+d"(high)
                : "b"(low_half(desired)), "c"(high_half(desired))

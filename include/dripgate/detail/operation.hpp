@@ -3,6 +3,7 @@
 // again before the handler runs, and the handler never runs inside the call that ends the wait.
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -10,13 +11,13 @@
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/associated_executor.hpp>
-#include <boost/asio/bind_allocator.hpp>
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/execution_context.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/prefer.hpp>
+#include <boost/asio/system_executor.hpp>
 #include <boost/system/error_code.hpp>
 
 #include <dripgate/error.hpp>
@@ -51,10 +52,29 @@ class work_on<Executor> {
   std::decay_t<typename asio::prefer_result<const Executor&, tracking>::type> tracked_;
 };
 
-/// As opposed to one that runs a function inside the call, or whose type is erased.
+/// Where an executor runs its work, if it tells.
 template <class Executor>
-concept queues_its_work = !asio::execution::is_executor_v<Executor> ||
-                          asio::can_require_v<Executor, asio::execution::blocking_t::never_t>;
+asio::execution_context* context_of(const Executor& executor) {
+  if constexpr (asio::can_query_v<const Executor&, asio::execution::context_t>) {
+    return &asio::query(executor, asio::execution::context);
+  } else if constexpr (requires { executor.context(); }) {
+    return &executor.context();
+  }
+  return nullptr;
+}
+
+template <class Executor>
+concept uses_the_system_pool = requires(const Executor& executor) {
+  { asio::query(executor, asio::execution::context) } -> std::same_as<asio::system_context&>;
+};
+
+/// Has a queue of its own, so a completion may go straight there. Any other executor would run it
+/// inside the call or, like that of `use_future`, on a pool where it could race with a
+/// cancellation.
+template <class Executor>
+concept has_a_queue = !asio::execution::is_executor_v<Executor> ||
+                      (asio::can_require_v<Executor, asio::execution::blocking_t::never_t> &&
+                       !uses_the_system_pool<Executor>);
 
 inline boost::system::error_code in_asios_terms(std::error_code error) {
   if (!error) return {};  // a converted one would not compare equal to it
@@ -82,9 +102,6 @@ class operation {
  public:
   using owner = std::unique_ptr<Derived, release>;
 
-  operation(Handler handler, const Home& home)
-      : work_{asio::get_associated_executor(handler, home)}, handler_{std::move(handler)} {}
-
   /// Calls the constructor of `Derived`, whose first parameter is the handler.
   template <class... Arguments>
   static owner make(Handler handler, Arguments&&... arguments) {
@@ -107,36 +124,32 @@ class operation {
   static void complete(owner ended, const Home& home, std::error_code error, Results... results) {
     const boost::system::error_code code = in_asios_terms(error);
     const auto executor = ended->work_.executor();
-    const auto allocator = asio::get_associated_allocator(ended->handler_);
-    auto call = asio::bind_allocator(
-        allocator, [ended = std::move(ended), code, ... results = std::move(results)]() mutable {
-          ended->cancellation_slot().clear();
-          const auto work = std::move(ended->work_);
-          Handler handler = std::move(ended->handler_);
-          ended.reset();
-          std::move(handler)(code, std::move(results)...);
-        });
-    if constexpr (queues_its_work<decltype(executor)>) {
+    // Not through the handler's allocator, which need not be safe on this thread.
+    auto call = [ended = std::move(ended), code, ... results = std::move(results)]() mutable {
+      const auto work = std::move(ended->work_);
+      Handler handler = std::move(ended->handler_);
+      ended.reset();
+      std::move(handler)(code, std::move(results)...);
+    };
+    if constexpr (has_a_queue<std::remove_const_t<decltype(executor)>>) {
       asio::post(executor, std::move(call));
     } else {
       asio::post(home, asio::bind_executor(executor, std::move(call)));
     }
   }
 
+  /// What is put into it stays there, as with Asio's own operations: another thread may be
+  /// emitting. So it must be safe to call at any time, and from any thread.
   auto cancellation_slot() const { return asio::get_associated_cancellation_slot(handler_); }
 
-  /// Where the handler will run, if its executor tells.
-  asio::execution_context* handlers_context() const {
-    const auto& executor = work_.executor();
-    if constexpr (asio::can_query_v<decltype(executor), asio::execution::context_t>) {
-      return &asio::query(executor, asio::execution::context);
-    } else if constexpr (requires { executor.context(); }) {
-      return &executor.context();
-    }
-    return nullptr;
-  }
+  asio::execution_context* handlers_context() const { return context_of(work_.executor()); }
 
  private:
+  friend Derived;
+
+  operation(Handler handler, const Home& home)
+      : work_{asio::get_associated_executor(handler, home)}, handler_{std::move(handler)} {}
+
   static release release_for(const Handler& handler) {
     return {typename traits::allocator_type{asio::get_associated_allocator(handler)}};
   }

@@ -23,7 +23,7 @@ class address {
 
   /// Reads what proxies write: with or without a port, brackets, quotes or a zone. Gives
   /// nothing for other text.
-  static std::optional<address> parse(text_view text);
+  static std::optional<address> parse(text_view given);
 
   /// Its family, its bytes, and its usual spelling.
   bool is_v4() const;

@@ -33,6 +33,7 @@ class beast_request final : public request_view {
   /// `request` must outlive it.
   beast_request(const Request& request, const boost::asio::ip::tcp::endpoint& peer)
       : request_{&request}, peer_{address_of(peer.address())} {}
+  beast_request(const Request&&, const boost::asio::ip::tcp::endpoint&) = delete;
 
   /// The request itself.
   const Request& native() const { return *request_; }

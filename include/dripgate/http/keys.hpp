@@ -70,6 +70,10 @@ struct by_header {
 
   /// The key of a request. Throws like `value`.
   std::string operator()(const request_view& request) const;
+
+  // For the library's own parts:
+
+  void check_name() const;
 };
 
 }  // namespace dripgate::http

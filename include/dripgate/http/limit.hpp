@@ -23,10 +23,12 @@ auto limit(Choose choose, Handler handler) {
 }
 
 /// One limit for each `key_of(request)`, such as `by_address{}`.
-/// Throws std::invalid_argument if the limiter has no keys, or for a null function.
+/// Throws std::invalid_argument if the limiter has no keys, for a null function, or for a
+/// `by_header` with a wrong name.
 template <class KeyOf, class Handler>
 auto limit(gate& limiter, KeyOf key_of, Handler handler) {
   detail::check_not_null(key_of);
+  if constexpr (std::same_as<KeyOf, by_header>) key_of.check_name();
   detail::check_keys(limiter, true);
   const auto choose = [&limiter, key_of = std::move(key_of)](const auto& view) {
     return limiter.claim_for(call_with_request(key_of, view));

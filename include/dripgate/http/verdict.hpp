@@ -34,6 +34,7 @@ class verdict {
   void clear();
 
   /// Whether the handler should run, and the status to send if not.
+  explicit operator bool() const { return admitted(); }
   bool admitted() const { return status_ == 200; }
   unsigned status() const { return status_; }
 

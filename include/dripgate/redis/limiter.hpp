@@ -29,10 +29,10 @@ namespace detail {
 class shared_limit;
 }
 
-/// Has the verbs of `keyed_limiter`, and each can fail with an `errc::store_` error. A blocking
-/// call must not be made on the only thread that runs the store's executor. The asynchronous ones
-/// complete and are cancelled as async_ask.hpp says. Asked without a key, by a throttle or the
-/// middleware, it is one limit for all callers.
+/// Has the verbs of `keyed_limiter`, but for its batch, and each can fail with an `errc::store_`
+/// error. A blocking call must not be made on the only thread that runs the store's executor. The
+/// asynchronous ones complete and are cancelled like `async_ask_all`. Asked without a key, by a
+/// throttle or the middleware, it is one limit for all callers.
 class limiter final : public remote_gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.
@@ -44,6 +44,7 @@ class limiter final : public remote_gate {
   decision try_acquire(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::acquire, nullptr);
   }
+  decision try_acquire(key_view key, std::error_code& error) { return try_acquire(key, 1, error); }
   decision try_acquire(key_view key, units cost, std::error_code& error) {
     return ask(claim(key, cost), intent::acquire, &error);
   }

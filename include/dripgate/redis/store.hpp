@@ -63,6 +63,8 @@ class store {
   /// `url`. A manual clock replaces Redis's own. Throws std::invalid_argument for a malformed URL,
   /// a certificate that cannot be read, or a timeout that is not above zero and within an hour.
   explicit store(text_view url, store_options options = {}, clock_ref clock = {});
+  store(text_view url, manual_clock& clock) : store{url, {}, clock} {}
+
   store(const store&) = delete;
   store& operator=(const store&) = delete;
 

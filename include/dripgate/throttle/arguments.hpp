@@ -14,6 +14,7 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <boost/container/small_vector.hpp>
 
@@ -98,6 +99,7 @@ class demand {
   template <detail::whole_number Cost>
   demand(const Cost& cost) : costs_{units{cost}} {}
   demand(std::initializer_list<units> costs) : costs_(costs.begin(), costs.end()) {}
+  demand(const std::vector<std::uint64_t>& costs) : costs_(costs.begin(), costs.end()) {}
 
   /// A fraction does not compile.
   template <std::floating_point Fraction>
@@ -114,6 +116,7 @@ class demand {
   demand(const claim& only) : claims_{std::in_place, 1, only} {}
   demand(std::initializer_list<claim> claims) : claims_{claims} {}
   demand(std::span<const claim> claims) : claims_{std::in_place, claims.begin(), claims.end()} {}
+  demand(const std::vector<claim>& claims) : demand{std::span{claims}} {}
 
   // For the library's own parts:
 

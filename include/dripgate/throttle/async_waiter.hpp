@@ -24,11 +24,8 @@ class async_waiter final
   async_waiter(Handler handler, const std::shared_ptr<scheduler>& owner, claim_list wanted)
       : async_waiter::operation{std::move(handler), executor_of(*owner)} {
     claims = std::move(wanted);
-    // Asio emits on the handler's executor, where completing clears the slot, so `this` is alive.
     if (auto slot = this->cancellation_slot(); slot.is_connected()) {
-      slot.assign([cancel = canceller{owner, this}](asio::cancellation_type kind) {
-        if (kind != asio::cancellation_type::none) cancel();
-      });
+      slot.template emplace<slot_canceller>(owner, *this);
     }
   }
 
@@ -38,6 +35,7 @@ class async_waiter final
   }
 
   asio::execution_context* context() const override { return this->handlers_context(); }
+  void discard() override { this->adopt(this).reset(); }
 };
 
 template <class... Receipt>
@@ -58,6 +56,7 @@ struct wait_initiation {
 template <class... Receipt, class Token>
 auto async_wait_turn(std::shared_ptr<scheduler> owner, claim_list claims, wait_limit limit,
                      Token&& token) {
+  check_not_null(token);
   return asio::async_initiate<Token, void(boost::system::error_code, Receipt...)>(
       wait_initiation<Receipt...>{std::move(owner)}, token, std::move(claims), std::move(limit));
 }

@@ -1,12 +1,14 @@
 // One caller in a throttle's queue, whichever way it waits.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <stop_token>
 #include <system_error>
 
+#include <boost/asio/cancellation_type.hpp>
 #include <boost/asio/execution_context.hpp>
 #include <boost/intrusive/list_hook.hpp>
 
@@ -46,6 +48,24 @@ struct canceller {
   void operator()() const;
 };
 
+/// The same, for a cancellation slot, which may be used or destroyed on any thread, before or after
+/// the waiter ends. The two point to each other, under the throttle's lock, until either goes.
+class slot_canceller {
+ public:
+  slot_canceller(const std::shared_ptr<scheduler>& owner, waiter& target);
+  slot_canceller(const slot_canceller&) = delete;
+  slot_canceller& operator=(const slot_canceller&) = delete;
+  ~slot_canceller();
+
+  void operator()(boost::asio::cancellation_type kind);
+
+ private:
+  friend class scheduler;
+  std::weak_ptr<scheduler> owner_;
+  std::atomic<waiter*> target_;
+  bool was_called_ = false;
+};
+
 class waiter : public queue_entry {
  public:
   waiter() = default;
@@ -60,9 +80,14 @@ class waiter : public queue_entry {
   /// What must still exist when it is finished, if anything.
   virtual boost::asio::execution_context* context() const { return nullptr; }
 
+  /// Called in place of `finish`, without the lock, if that context ends first.
+  virtual void discard() {}
+
  private:
   friend class scheduler;
+  friend class slot_canceller;
   std::unique_ptr<std::stop_callback<canceller>> on_stop_;
+  slot_canceller* in_slot_ = nullptr;
 };
 
 /// A receipt that wakes the waiters behind it when it is settled.
