@@ -24,8 +24,8 @@ container=$(buildah from --pull-never localhost/dripgate)
 [[ $(buildah run "$container" id -u) != 0 ]] || fail "runs as root"
 buildah run "$container" sh -c '! command -v clang++-19' || fail "holds the compiler"
 # buildah leaves the entry point to the caller.
-read -ra start < <(buildah inspect --type image localhost/dripgate \
-  --format '{{range .OCIv1.Config.Entrypoint}}{{.}} {{end}}{{range .OCIv1.Config.Cmd}}{{.}} {{end}}{{"\n"}}')
+words='{{range .OCIv1.Config.Entrypoint}}{{.}} {{end}}{{range .OCIv1.Config.Cmd}}{{.}} {{end}}'
+read -ra start <<<"$(buildah inspect --type image --format "$words" localhost/dripgate)"
 buildah run "$container" timeout --preserve-status 5 "${start[@]}" &
 # Another address of this machine, which a listener on 127.0.0.1 would not answer.
 greeting=$(curl -sS --retry 20 --retry-connrefused --retry-delay 1 http://127.0.0.2:8080/)
