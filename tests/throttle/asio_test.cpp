@@ -25,6 +25,15 @@ struct reserving : acquiring {
 using waits = ::testing::Types<acquiring, reserving>;
 INSTANTIATE_TYPED_TEST_SUITE_P(throttle, asio_requirements, waits, );
 
+TEST(throttle, completes_a_future_on_its_own_executor) {
+  asio::io_context own;
+  throttle pace{token_bucket{1, 1s}, {.executor = own.get_executor()}};
+  std::future ran_there = pace.async_acquire(
+      asio::use_future([&](error_code) { return own.get_executor().running_in_this_thread(); }));
+  own.run();
+  EXPECT_TRUE(ran_there.get());
+}
+
 TEST(throttle, may_belong_to_a_handler_that_its_context_destroys) {
   std::weak_ptr<throttle> watched;
   {

@@ -3,7 +3,6 @@
 // again before the handler runs, and the handler never runs inside the call that ends the wait.
 #pragma once
 
-#include <concepts>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -17,7 +16,6 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/prefer.hpp>
-#include <boost/asio/system_executor.hpp>
 #include <boost/system/error_code.hpp>
 
 #include <dripgate/error.hpp>
@@ -64,17 +62,16 @@ asio::execution_context* context_of(const Executor& executor) {
 }
 
 template <class Executor>
-concept uses_the_system_pool = requires(const Executor& executor) {
-  { asio::query(executor, asio::execution::context) } -> std::same_as<asio::system_context&>;
-};
+concept cannot_track_work = asio::execution::outstanding_work_t::static_query_v<Executor> ==
+                            asio::execution::outstanding_work_t::untracked;
 
-/// Has a queue of its own, so a completion may go straight there. Any other executor would run it
-/// inside the call or, like that of `use_future`, on a pool where it could race with a
-/// cancellation.
+/// For an executor from `work_on`: it belongs to a context that the user runs, so a completion may
+/// go straight there. Any other would run it inside the call or, like that of `use_future`, on the
+/// system's pool, where it could race with a cancellation.
 template <class Executor>
 concept has_a_queue = !asio::execution::is_executor_v<Executor> ||
                       (asio::can_require_v<Executor, asio::execution::blocking_t::never_t> &&
-                       !uses_the_system_pool<Executor>);
+                       !cannot_track_work<Executor>);
 
 inline boost::system::error_code in_asios_terms(std::error_code error) {
   if (!error) return {};  // a converted one would not compare equal to it
