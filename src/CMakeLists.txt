@@ -19,8 +19,8 @@ find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 dripgate_library(core
   all_or_nothing.cpp arguments.cpp decision.cpp default_clock.cpp error.cpp manual_clock.cpp
   receipt.cpp spelling.cpp time_words.cpp
-  detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/spin_lock.cpp
-  detail/table_layout.cpp
+  detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/process_mark.cpp
+  detail/spin_lock.cpp detail/table_layout.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
   policy/token_bucket.cpp)
 target_compile_features(dripgate_core PUBLIC cxx_std_20)

@@ -27,7 +27,8 @@ class category final : public std::error_category {
       case errc::store_timed_out:
         return "the store did not answer in time";
       case errc::store_overloaded:
-        return "too many calls are waiting for the store: raise max_pending, or add shards";
+        return "this process has more calls for the store than it can send in time: call less "
+               "often, raise the timeout and max_pending, or add shards";
       case errc::store_login_rejected:
         return "the store rejected the login: check the user, password, database and permissions";
       case errc::store_state_unreadable:
@@ -36,6 +37,9 @@ class category final : public std::error_category {
       case errc::store_slots_differ:
         return "in a cluster, limits that are decided together need one slot: give them the same "
                "group";
+      case errc::inherited:
+        return "a throttle or a store does not survive fork(): make it in the child, after the "
+               "fork";
       case errc::store_failed:
         return "the store answered with an error";
     }

@@ -20,11 +20,13 @@ enum class errc : std::uint8_t {
 
   store_unreachable,       // there is no connection to the store
   store_timed_out,         // it did not answer within `timeout`
-  store_overloaded,        // `max_pending` calls already wait for it
+  store_overloaded,        // this process has more calls than it can send in time
   store_login_rejected,    // it rejected the user, the password, the database or a command
   store_state_unreadable,  // the key holds state of an unknown type or version
   store_slots_differ,      // in a cluster, the claims do not lie in one slot
   store_failed,            // it answered with another error
+
+  inherited,  // the throttle or the store was made before a `fork`, and this is the child
 };
 
 /// The category of these codes, whose messages name the fix.

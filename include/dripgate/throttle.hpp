@@ -42,7 +42,8 @@ struct throttle_options {
 ///
 /// Waiters go first come, first served. One that fails is not charged, and its work never runs.
 /// A *failed wait* is `errc::cost_never_fits`, `queue_full`, `timed_out`, `cancelled` or `closed`,
-/// or the error of a shared store.
+/// or the error of a shared store. In the child of a `fork`, a call on the parent's throttle throws
+/// std::system_error with `errc::inherited`.
 class throttle {
  public:
   /// Takes up to three limits, or a list. With none, callers bring claims. A limiter's manual clock

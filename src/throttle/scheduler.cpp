@@ -42,6 +42,7 @@ clock_ref common_clock(const std::vector<limit_source>& limits, clock_ref given)
 
 template <class Change>
 void scheduler::update(const Change& change) {
+  if (is_inherited()) return;
   std::unique_lock hold{mutex_};
   const instant now = clock_.now();
   change(now);
@@ -123,6 +124,7 @@ bool scheduler::pass_if_idle(std::span<claim> claims, joint_decision& answer) {
 }
 
 void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
+  if (is_inherited()) return finish(entrant, errc::inherited);
   if (limit.stop().stop_possible()) {
     entrant.on_stop_ = std::make_unique<std::stop_callback<canceller>>(
         limit.stop(), canceller{shared_from_this(), &entrant});
@@ -292,6 +294,7 @@ void scheduler::cancel(slot_canceller& through) {
 }
 
 void scheduler::forget(slot_canceller& ending) {
+  if (is_inherited()) return;
   const std::lock_guard hold{mutex_};
   if (waiter* const target = ending.target_) part_from_slot(*target);
 }
@@ -321,6 +324,7 @@ std::optional<nanoseconds> scheduler::held_for(std::span<const claim> claims) {
 }
 
 std::size_t scheduler::waiting() {
+  if (is_inherited()) return 0;
   const std::lock_guard hold{mutex_};
   return queue_.size();
 }

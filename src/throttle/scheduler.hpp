@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <dripgate/detail/context_watch.hpp>
+#include <dripgate/detail/process_mark.hpp>
 #include <dripgate/throttle.hpp>
 
 #include "job_pool.hpp"
@@ -27,6 +28,9 @@ class scheduler final : public context_user, public std::enable_shared_from_this
 
   std::span<gate* const> limits() const { return limits_; }
   const boost::asio::any_io_executor& executor() const { return options_.executor; }
+
+  /// In the child of a fork, which lacks its threads, and where its lock may be held for ever.
+  bool is_inherited() const { return made_in_.is_inherited(); }
 
   /// Throws std::invalid_argument unless it can be asked as of this throttle's instants.
   void check_clock_of(const gate& limit) const {
@@ -81,6 +85,7 @@ class scheduler final : public context_user, public std::enable_shared_from_this
   static void part_from_slot(waiter& target);
   void free_thread(instant now);
 
+  process_mark made_in_;
   throttle_options options_;
   clock_ref clock_;
   std::vector<std::unique_ptr<gate>> owned_;

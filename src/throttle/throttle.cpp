@@ -59,11 +59,17 @@ throttle::throttle(const std::vector<limit_source>& limits, throttle_options opt
     : scheduler_{detail::scheduler::make(limits, std::move(options), clock)} {}
 
 throttle::~throttle() {
+  if (scheduler_->is_inherited()) {
+    // Kept for ever: to destroy its timer would change the parent's.
+    std::ignore = std::make_unique<std::shared_ptr<detail::scheduler>>(scheduler_).release();
+    return;
+  }
   close();
   scheduler_->await_jobs();
 }
 
 detail::claim_list throttle::resolve(const demand& wanted) const {
+  if (scheduler_->is_inherited()) throw_if(errc::inherited);
   detail::claim_list claims;
   wanted.resolve(scheduler_->limits(), claims);
   for (const claim& each : claims) scheduler_->check_clock_of(*each.limit);
