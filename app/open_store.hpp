@@ -11,6 +11,7 @@ namespace dripgate::app {
 
 /// Null without a URL. Tries the store before it returns: a malformed URL or a rejected login
 /// throws std::invalid_argument, and a store that cannot be reached is logged and tried again.
-std::unique_ptr<redis::store> open_store(const store_settings& wanted);
+std::unique_ptr<redis::store> open_store(const store_settings& wanted,
+                                         bool watches_for_clashes = false);
 
 }  // namespace dripgate::app

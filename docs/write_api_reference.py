@@ -27,7 +27,9 @@ CHAPTERS = {
     "http/beast http/httplib",
     "Arguments, time and errors": "arguments clock error",
 }
-WITHOUT_PUBLIC_NAMES = r"dripgate|spelling|http/(text|limited_handler)|throttle/\w+|detail/\w+"
+WITHOUT_PUBLIC_NAMES = (
+    r"dripgate|spelling|tls_client|http/(text|limited_handler)|throttle/\w+|detail/\w+"
+)
 
 CLASSES = CursorKind.CLASS_DECL, CursorKind.STRUCT_DECL, CursorKind.CLASS_TEMPLATE
 NOT_NAMES = (

@@ -14,7 +14,7 @@ build_packages=(
 test_packages=(
   git openssl python3-pytest python3-pytest-xdist python3-selenium python3-websocket
   python3-confluent-kafka redis-server nginx caddy prometheus chromium chromium-driver
-  python3-clang-19 mandoc curl
+  python3-clang-19 mandoc curl nutcracker
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 bench_packages=(
@@ -51,7 +51,7 @@ need() {
 
   # The tests start servers of their own, so those installed just now should not stay running.
   for package in "${missing[@]}"; do
-    if [[ -d /run/systemd/system && $package =~ ^(redis-server|nginx|caddy|prometheus|haproxy)$ ]]; then
+    if [[ -d /run/systemd/system && $package =~ ^(redis-server|nginx|caddy|prometheus|haproxy|nutcracker)$ ]]; then
       say "turning off the $package service that its package started"
       "${as_root[@]}" systemctl disable --now "$package" >&2
     fi

@@ -46,12 +46,19 @@ endif()
 
 if(redis IN_LIST dripgate_available)
   dripgate_library(redis
-    redis/client.cpp redis/connection.cpp redis/dispatcher.cpp redis/health.cpp redis/limiter.cpp
-    redis/location.cpp redis/node.cpp redis/router.cpp redis/script.cpp redis/sha256.cpp
-    redis/shared_limit.cpp)
-  dripgate_embed(dripgate_redis redis/roll_call.lua
-    redis/script/batch.lua redis/script/prelude.lua redis/script/sliding_log.lua
-    redis/script/token_bucket.lua redis/script/windows.lua redis/script/wide.lua)
+    redis/limiter.cpp redis/sha256.cpp redis/store.cpp
+    redis/limits/call.cpp redis/limits/clash_watch.cpp redis/limits/client.cpp
+    redis/limits/dispatcher.cpp redis/limits/fallback.cpp redis/limits/roll_call.cpp
+    redis/limits/script.cpp redis/limits/share.cpp redis/limits/shared_limit.cpp
+    redis/limits/split_call.cpp
+    redis/transport/connection.cpp redis/transport/layout.cpp redis/transport/location.cpp
+    redis/transport/network.cpp redis/transport/node.cpp redis/transport/router.cpp
+    redis/transport/survey.cpp)
+  dripgate_embed(dripgate_redis redis/limits/clash_watch.lua redis/limits/roll_call.lua
+    redis/limits/script/batch.lua redis/limits/script/prelude.lua
+    redis/limits/script/sliding_log.lua redis/limits/script/token_bucket.lua
+    redis/limits/script/windows.lua redis/limits/script/wide.lua)
+  target_include_directories(dripgate_redis PRIVATE .)
   target_link_libraries(dripgate_redis PUBLIC dripgate::core Boost::headers
                         PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)
 endif()

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include <dripgate/detail/scratch.hpp>
+#include <dripgate/detail/steps.hpp>
 
 namespace dripgate {
 namespace {
@@ -14,14 +15,10 @@ decision ask(claim& wanted, intent purpose, std::optional<instant> at) {
   return static_cast<local_gate*>(wanted.limit)->ask(wanted, purpose, at);
 }
 
-/// Claims on one key of one gate must fit together.
 claim with_twins(const claim& one, std::span<const claim> all) {
-  detail::wide cost = 0;
-  for (const claim& other : all) {
-    if (other.limit == one.limit && other.key == one.key) cost += other.cost;
-  }
   claim merged = one;
-  merged.cost = detail::low_half(std::min<detail::wide>(cost, detail::max_uint64));
+  merged.cost = detail::joint_cost(
+      all, [&](const claim& other) { return other.limit == one.limit && other.key == one.key; });
   return merged;
 }
 

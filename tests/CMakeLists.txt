@@ -34,8 +34,10 @@ if(TARGET httplib::httplib AND Boost_FOUND)
 endif()
 if(TARGET dripgate::redis)
   dripgate_test(redis http/beast_test.cpp redis/asio_test.cpp redis/decisions_test.cpp
-                redis/faults_test.cpp
+                redis/faults_test.cpp redis/fork_test.cpp redis/share_test.cpp
+                redis/split_call_test.cpp redis/survey_test.cpp
                 LINK behaviours dripgate::http dripgate::redis dripgate::throttle dripgate::hiredis)
+  target_include_directories(redis_test PRIVATE ../src)
 
   # Never built here: it tells clang-tidy how the consumer project's sources compile.
   add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL

@@ -38,7 +38,7 @@ constexpr auto at_the_top = std::to_array<config_key<settings>>({
      [](auto& to, text value) { to.exempt_paths.push_back(read_path(value)); }},
     {"threads", key_form::number, "N", "one for each core", "Worker threads, up to 256.",
      [](auto& to, text value) { to.fixed.threads = read_number(value, 1, 256); }},
-    {"admin", key_form::text, "HOST:PORT", "", "Serve `/healthz` and `/metrics` here.",
+    {"admin", key_form::text, "HOST:PORT", "", "Serve `/healthz`, `/readyz` and `/metrics` here.",
      [](auto& to, text value) { to.fixed.admin = read_endpoint(value); }},
     {"store", key_form::text, "URL", "",
      "Share the limits with other processes through this Redis or Valkey.",
@@ -50,7 +50,7 @@ constexpr auto at_the_top = std::to_array<config_key<settings>>({
      "Starts every key in the store. Processes with the same prefix share their limits.",
      [](auto& to, text value) { to.fixed.store.prefix = http::trimmed(value); }},
     {"store_timeout", key_form::text, "DURATION", "100ms",
-     "The longest that a call to the store may take.",
+     "The longest that the store may take to answer.",
      [](auto& to, text value) { to.fixed.store.timeout = read_timeout(value); }},
     {"on_store_error", key_form::text, "MODE", "local",
      "While the store fails: `local` decides on this process's share of each limit, `allow` admits "
@@ -58,6 +58,10 @@ constexpr auto at_the_top = std::to_array<config_key<settings>>({
      [](auto& to, text value) {
        to.fixed.store.on_error = read_choice(value, {"local", "allow", "deny"});
      }},
+    {"replicas", key_form::number, "N", "as many as the store counts",
+     "At least this many gateways share the limits. With it, one that starts while the store is "
+     "down can decide on its share.",
+     [](auto& to, text value) { to.fixed.store.replicas = read_number(value, 1, 1'000'000); }},
     {"forward_auth", key_form::text, "PROXY", "",
      "Only decide, for `nginx`, `caddy` or `traefik`, which then forwards the request itself.",
      [](auto& to, text value) {

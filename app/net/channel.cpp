@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include <boost/asio/ssl.hpp>
-
-#include "usage_error.hpp"
+#include <dripgate/tls_client.hpp>
 
 namespace dripgate::app {
 namespace {
@@ -24,16 +22,8 @@ bool is_ready(tcp_socket& socket, short events) {
 
 }  // namespace
 
-std::shared_ptr<asio::ssl::context> make_tls_context(const std::string& ca_file) {
-  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
-  error_code error;
-  if (ca_file.empty()) {
-    context->set_default_verify_paths(error);
-  } else {
-    context->load_verify_file(ca_file, error);
-  }
-  if (error) reject("upstream_ca: {} is not a readable file of PEM certificates", ca_file);
-  return context;
+std::shared_ptr<tls_client> make_tls_client(const std::string& ca_file) {
+  return std::make_shared<tls_client>(tls_files{.authorities = ca_file});
 }
 
 channel::channel(tcp_socket socket)
@@ -82,13 +72,8 @@ task<error_code> channel::connect(const tcp::endpoint& endpoint) {
   co_return blame(error);
 }
 
-task<error_code> channel::start_tls(asio::ssl::context& context, const std::string& host) {
-  tls_ = std::make_unique<asio::ssl::stream<tcp_socket&>>(socket_, context);
-  tls_->set_verify_mode(asio::ssl::verify_peer);
-  tls_->set_verify_callback(asio::ssl::host_name_verification{host});
-  error_code is_a_name;
-  asio::ip::make_address(host, is_a_name);
-  if (is_a_name) SSL_set_tlsext_host_name(tls_->native_handle(), host.c_str());
+task<error_code> channel::start_tls(tls_client& trust, const std::string& host) {
+  tls_ = trust.stream_over(socket_, {host});
   const auto [error] = co_await tls_->async_handshake(asio::ssl::stream_base::client, as_result);
   co_return blame(error);
 }

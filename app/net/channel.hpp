@@ -14,16 +14,19 @@
 #include "net/asio.hpp"
 
 namespace boost::asio::ssl {
-class context;
 template <class Stream>
 class stream;
 }  // namespace boost::asio::ssl
+
+namespace dripgate {
+class tls_client;
+}
 
 namespace dripgate::app {
 
 /// Trusts the authorities in `ca_file` or, if that is empty, the system's.
 /// Throws std::invalid_argument.
-std::shared_ptr<asio::ssl::context> make_tls_context(const std::string& ca_file);
+std::shared_ptr<tls_client> make_tls_client(const std::string& ca_file);
 
 /// One read and one write may be pending at once. They share the deadline that was set last, and
 /// fail with `timed_out` when it passes. It must be owned by a `shared_ptr`.
@@ -56,7 +59,7 @@ class channel : public std::enable_shared_from_this<channel> {
   task<error_code> connect(const tcp::endpoint& endpoint);
 
   /// Becomes a TLS client, and verifies that the server's certificate names `host`.
-  task<error_code> start_tls(asio::ssl::context& context, const std::string& host);
+  task<error_code> start_tls(tls_client& trust, const std::string& host);
 
   void expire_at(instant deadline);
   instant now() const { return clock_.now(); }

@@ -1,4 +1,4 @@
-// The listener for operators: /healthz and /metrics.
+// The listener for operators: /healthz, /readyz and /metrics.
 #pragma once
 
 #include <memory>

@@ -185,6 +185,7 @@ void admission::rehearse() {
     // The site keeps the rule alive until the answer comes.
     const auto count = [dry = each.dry, keep = site_->shared_from_this(), index = worker_->index,
                         client = client_](error_code error, const decision& answer) {
+      if (error) dry->counts().add(index, rule::untried);
       if (!error && answer) dry->counts().add(index, rule::admitted);
       if (!error && !answer) dry->note_refusal(index, client);
     };

@@ -61,6 +61,8 @@ std::string metrics_text(const services& shared, const site& current) {
   per_rule("refused_total", "Requests that the rule refused.", count(rule::refused));
   per_rule("would_refuse_total", "Requests that the rule's dry run would refuse.",
            count(rule::would_refuse));
+  per_rule("dry_run_untried_total",
+           "Requests that the rule's dry run could not ask the store about.", count(rule::untried));
   per_rule("waiting", "Requests that match the rule and wait their turn.", count(rule::waiting));
   per_rule("live_keys", "Keys in this process that are not rested.", &rule::live_keys);
   per_rule("overflow_total", "Calls that found the rule's key table full.", &rule::overflowed);

@@ -18,7 +18,8 @@ std::shared_ptr<gate> make_limiter(const rule_settings& spec, const any_policy& 
     // One group for all, so that no later change to the rules can move a key to another slot.
     // Tiers share the rule's name, so a key that changes tier keeps its state.
     return std::make_shared<redis::limiter>(
-        *store, spec.name, limit, redis::limiter_options{spec.spread ? "" : "rules", max_keys});
+        *store, spec.name, limit,
+        redis::limiter_options{spec.spread ? "" : "rules", max_keys, spec.dry_run});
   }
   if (spec.by.from == kind::global) return std::make_shared<limiter<>>(limit);
   return std::make_shared<keyed_limiter<>>(limit, keyed_options{.max_keys = max_keys});
@@ -59,6 +60,7 @@ rule::rule(const rule_settings& spec, const settings& config, redis::store* stor
   }
   const bool has_same_keys =
       previous != nullptr && previous->spec_->spread == spec.spread &&
+      (store == nullptr || previous->spec_->dry_run == spec.dry_run) &&
       (previous->spec_->by.from == kind::global) == (spec.by.from == kind::global);
   for (tier& each : tiers_) {
     if (has_same_keys) {

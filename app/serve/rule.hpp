@@ -21,7 +21,7 @@ namespace dripgate::app {
 
 class rule {
  public:
-  enum count : std::uint8_t { admitted, refused, would_refuse, waiting, count_kinds };
+  enum count : std::uint8_t { admitted, refused, would_refuse, untried, waiting, count_kinds };
 
   /// Shares the limiters and counts of `previous`, the rule of this name before a reload, but
   /// changes nothing of it until `take_over`.

@@ -37,7 +37,7 @@ class server {
   server(const serve_flags& flags, settings config)
       : flags_{flags},
         fixed_{config.fixed},
-        shared_{fixed_.threads, open_store(fixed_.store)},
+        shared_{fixed_.threads, open_store(fixed_.store, true)},
         current_{std::make_shared<site>(std::move(config), shared_.store.get(), nullptr)},
         clients_{control_, parse_endpoint(fixed_.listen), "--listen"} {
     if (!fixed_.admin.empty()) admin_.emplace(control_, parse_endpoint(fixed_.admin), "--admin");
@@ -65,7 +65,8 @@ class server {
     if (shared_.store)
       spdlog::info("sharing limits through {}, with the prefix {:?}", shared_.store->location(),
                    fixed_.store.prefix);
-    if (admin_) spdlog::info("/healthz and /metrics are on {}", url_of(admin_->endpoint()));
+    if (admin_)
+      spdlog::info("/healthz, /readyz and /metrics are on {}", url_of(admin_->endpoint()));
     if (!fixed_.forward_auth.empty() && config.trusted_proxies.empty()) {
       spdlog::warn("every request will get 400 until you name the proxy with --trusted-proxy");
     }

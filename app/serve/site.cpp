@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "usage_error.hpp"
+
 namespace dripgate::app {
 
 site::site(settings config, redis::store* store, const site* previous)
@@ -10,7 +12,9 @@ site::site(settings config, redis::store* store, const site* previous)
       version_{previous == nullptr ? 0 : previous->version_ + 1},
       upstream_{config_.upstream.value_or(upstream_settings{})},
       addresses_{config_.trusted_proxies, config_.ipv6_prefix} {
-  if (upstream_.tls) upstream_tls_ = make_tls_context(config_.upstream_ca);
+  if (upstream_.tls) {
+    upstream_tls_ = blaming("upstream_ca", [this] { return make_tls_client(config_.upstream_ca); });
+  }
   const auto predecessor = [&](const rule_settings& spec) {
     return previous == nullptr ? nullptr : previous->find(spec.name);
   };

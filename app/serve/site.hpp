@@ -45,7 +45,7 @@ class site : public std::enable_shared_from_this<site> {
   const upstream_settings& upstream() const { return upstream_; }
 
   /// Null unless the upstream is https.
-  const std::shared_ptr<asio::ssl::context>& upstream_tls() const { return upstream_tls_; }
+  const std::shared_ptr<tls_client>& upstream_tls() const { return upstream_tls_; }
 
  private:
   const rule* find(std::string_view name) const;
@@ -56,7 +56,7 @@ class site : public std::enable_shared_from_this<site> {
   std::uint64_t version_;
   upstream_settings upstream_;
   http::by_address addresses_;
-  std::shared_ptr<asio::ssl::context> upstream_tls_;
+  std::shared_ptr<tls_client> upstream_tls_;
   std::vector<rule> rules_;  // which point into `config_`
 
   std::unordered_map<std::string_view, const rule*> by_name_;

@@ -55,6 +55,7 @@ std::vector<cli::flag> flags_of_serve() {
                  [](text word) { return word.starts_with("redis"); }),
       flag_for("store_prefix"),
       flag_for("on_store_error"),
+      flag_for("replicas"),
       flag_for("forward_auth")};
 }
 

@@ -6,25 +6,12 @@
 
 #include <dripgate/redis/sha256.hpp>
 
-#include "client.hpp"
-#include "shared_limit.hpp"
+#include "redis/limits/client.hpp"
 
 namespace dripgate::redis {
 namespace {
 
 using detail::verb;
-
-detail::call_ptr call_for(verb action) {
-  auto wanted = std::make_shared<detail::call>();
-  wanted->action = action;
-  return wanted;
-}
-
-void add(detail::call& wanted, claim each, const std::shared_ptr<detail::shared_limit>& limit) {
-  each.epoch = limit->epoch_of(each.key);
-  wanted.claims.push_back(each);
-  wanted.targets.push_back({limit, limit->policy(), {}});
-}
 
 sha256_digest hash_of(std::string_view text) { return sha256(text); }
 
@@ -45,8 +32,7 @@ limiter::limiter(store& shared, text_view name, const any_policy& rule,
                  const limiter_options& options)
     : remote_gate{shared.client_->clock()},
       client_{shared.client_},
-      limit_{std::make_shared<detail::shared_limit>(client_->options(), clock(), name, rule,
-                                                    options)} {}
+      limit_{client_->add_limit(name, rule, options)} {}
 
 void limiter::set_policy(const any_policy& next) { limit_->set_policy(next); }
 any_policy limiter::policy() const { return limit_->policy(); }
@@ -77,38 +63,21 @@ void limiter::check_joinable(std::span<const dripgate::claim> claims) const {
 
 void limiter::ask_later(std::span<const dripgate::claim> wanted, intent purpose,
                         answer_handler handler) {
-  detail::call_ptr asked = call_for(purpose == intent::acquire ? verb::acquire : verb::peek);
+  detail::call_ptr asked = make_call(purpose == intent::acquire ? verb::acquire : verb::peek);
   for (const dripgate::claim& each : wanted)
-    add(*asked, each, static_cast<limiter*>(each.limit)->limit_);
+    add_claim(*asked, each, static_cast<limiter*>(each.limit)->limit_);
   asked->handler = std::move(handler);
   client_->submit(std::move(asked));
 }
 
 void limiter::settle(const dripgate::claim& charged, std::uint64_t actual) {
-  if (charged.epoch == detail::not_charged) return;
-  if ((charged.epoch & detail::charged_on_share) != 0) {
-    dripgate::claim local = limit_->on_share(charged, client_->status().processes());
-    local.charged_at = charged.charged_at;
-    local.epoch = charged.epoch & ~detail::charged_on_share;
-    return local.limit->settle(local, actual);
-  }
-
-  detail::call_ptr amendment = call_for(verb::settle);
-  add(*amendment, charged, limit_);
-  amendment->actual = actual;
-  if (dripgate::claim& sent = amendment->claims.front(); sent.epoch != charged.epoch) {
-    // As in one process: after a change nothing is refunded, and an excess counts from now.
-    if (actual <= charged.cost) return;
-    amendment->actual = actual - std::exchange(sent.cost, 0);
-    sent.charged_at = std::max(clock().now(), sent.charged_at);
-  }
-  client_->submit(std::move(amendment));
+  client_->settle(limit_, charged, actual);
 }
 
 void limiter::reset_later(key_digest key, std::function<void(std::error_code)> handler) {
   limit_->reset(key);
-  detail::call_ptr wiping = call_for(verb::reset);
-  add(*wiping, make_claim(key, 0), limit_);
+  detail::call_ptr wiping = make_call(verb::reset);
+  add_claim(*wiping, make_claim(key, 0), limit_);
   wiping->handler = [handler = std::move(handler)](std::error_code error, auto... /*answer*/) {
     handler(error);
   };

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from broker import Broker
+from fleet import PATIENT
 from harness import Dripgate
 from upstream import Upstream
 
@@ -29,6 +30,28 @@ def serve(keep, tmp_path):
     yield start
     for server in started:
         assert server.child.poll() in (None, 0) and "Sanitizer" not in server.log(), server.log()
+
+
+@pytest.fixture
+def fleet(serve):
+    def start(url, limit, *arguments, count=3, config=PATIENT):
+        return [
+            serve(
+                "--store",
+                url,
+                "--limit",
+                limit,
+                "--by",
+                "header:Key",
+                "--threads",
+                1,
+                *arguments,
+                config=config,
+            )
+            for _ in range(count)
+        ]
+
+    return start
 
 
 @pytest.fixture

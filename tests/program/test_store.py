@@ -1,67 +1,14 @@
 """Several processes on one limit, through real servers that fail under load."""
-import collections
-import contextlib
 import os
 import signal
 import subprocess
-import threading
 import time
 
 import pytest
 
+from fleet import ask, load
 from harness import PROGRAM, Redis, eventually, free_port
 from upstream import GET, LAST_GET, statuses, talk
-
-PATIENT = 'store_timeout = "5s"\n'
-
-
-@pytest.fixture
-def fleet(serve):
-    def start(url, limit, *arguments, count=3, config=PATIENT):
-        return [
-            serve(
-                "--store",
-                url,
-                "--limit",
-                limit,
-                "--by",
-                "header:Key",
-                "--threads",
-                1,
-                *arguments,
-                config=config,
-            )
-            for _ in range(count)
-        ]
-
-    return start
-
-
-def ask(server, key="k"):
-    return server.get(headers={"Key": key}).status
-
-
-@contextlib.contextmanager
-def load(servers, keys=("k",)):
-    """Calls every server for every key until the block ends, and counts each key's statuses."""
-    counts, lock, done = collections.Counter(), threading.Lock(), threading.Event()
-
-    def call(server):
-        while not done.wait(0.002):
-            for key in keys:
-                status = ask(server, key)
-                with lock:
-                    counts[key, status] += 1
-
-    threads = [threading.Thread(target=call, args=(server,)) for server in servers]
-    for thread in threads:
-        thread.start()
-    try:
-        yield counts
-    finally:
-        done.set()
-        for thread in threads:
-            thread.join()
 
 
 def test_processes_admit_exactly_one_allowance(keep, fleet):
@@ -235,85 +182,3 @@ def test_a_demoted_primary_admits_nothing_and_a_promoted_one_resumes(keep, fleet
     assert [ask(server) for _ in range(3)] == [503] * 3
     redis.cli("REPLICAOF", "NO", "ONE")
     eventually(lambda: ask(server) == 200)
-
-
-def cluster_node():
-    return Redis(
-        "--cluster-enabled",
-        "yes",
-        "--cluster-port",
-        free_port(),
-        "--cluster-node-timeout",
-        3000,
-        "--repl-diskless-sync-delay",
-        0,
-    )
-
-
-@pytest.fixture
-def cluster(keep):
-    nodes = [keep(cluster_node()) for _ in range(3)]
-    nodes[0].cli(
-        "--cluster", "create", *(f"127.0.0.1:{node.port}" for node in nodes), "--cluster-yes"
-    )
-    eventually(lambda: all("cluster_state:ok" in node.cli("CLUSTER", "INFO") for node in nodes))
-    return nodes
-
-
-def node_id(node):
-    return node.cli("CLUSTER", "MYID").strip()
-
-
-def holder_of(cluster, pattern):
-    return next(node for node in cluster if node.cli("KEYS", pattern).strip())
-
-
-def test_a_slot_moves_under_load(cluster, fleet):
-    servers = fleet(cluster[0].url, "400/day burst 400", "--on-store-error", "deny")
-    with load(servers, "abc") as counts:
-        eventually(lambda: counts["c", 200] > 10)
-        source = holder_of(cluster, "*{rules}*")
-        target = next(node for node in cluster if node is not source)
-        slot = source.cli("CLUSTER", "KEYSLOT", "rules").strip()
-        target.cli("CLUSTER", "SETSLOT", slot, "IMPORTING", node_id(source))
-        source.cli("CLUSTER", "SETSLOT", slot, "MIGRATING", node_id(target))
-        for key in source.cli("KEYS", "*{rules}*").split():
-            source.cli("MIGRATE", "127.0.0.1", target.port, key, 0, 5000)
-            time.sleep(0.05)
-        for node in target, source:
-            node.cli("CLUSTER", "SETSLOT", slot, "NODE", node_id(target))
-        eventually(lambda: counts["c", 429] > 10)
-    assert [counts[key, 200] for key in "abc"] == [400] * 3 and len(counts) == 6
-    assert "errorstat_ASK" in source.cli("INFO", "errorstats")
-
-
-def test_a_cluster_spreads_keys_joins_rules_and_fails_over(cluster, keep, serve):
-    rules = PATIENT + "".join(
-        f'[[rule]]\nname = "{name}"\npath = "{path}"\nby = "{by}"\nlimit = "{limit}"\n{more}\n'
-        for name, path, by, limit, more in [
-            ("wide", "/wide", "header:Key", "1/h", "spread = true"),
-            ("user", "/both", "header:Key", "1/h", ""),
-            ("all", "/both", "global", "3/h burst 3", ""),
-        ]
-    )
-    server = serve("--store", cluster[0].url, "--on-store-error", "deny", config=rules)
-    assert {server.get("/wide", headers={"Key": str(key)}).status for key in range(60)} == {200}
-    assert all(node.cli("KEYS", "*wide*").strip() for node in cluster)
-    assert [server.get("/both", headers={"Key": key}).status for key in "aab"] == [200, 429, 200]
-
-    old, heir = holder_of(cluster, "*{rules}*"), keep(cluster_node())
-    old.cli(
-        "--cluster",
-        "add-node",
-        f"127.0.0.1:{heir.port}",
-        f"127.0.0.1:{old.port}",
-        "--cluster-slave",
-        "--cluster-master-id",
-        node_id(old),
-    )
-    eventually(lambda: "master_link_status:up" in heir.cli("INFO"))
-    old.close()
-    assert server.get("/both", headers={"Key": "c"}).status == 503
-    heir.cli("CLUSTER", "FAILOVER", "TAKEOVER")
-    eventually(lambda: server.get("/both", headers={"Key": "c"}).status == 200)
-    assert server.get("/both", headers={"Key": "d"}).status == 429

@@ -9,15 +9,16 @@ CORE_AND_BELOW = {"core", "policy", "values"}
 LAYERS = [
     ("adapters", r"http/(beast|httplib|asio_address)\.", {"http", "asio", "core"}),
     ("http", r"http/", CORE_AND_BELOW),
-    ("redis", r"redis/", {"asio", *CORE_AND_BELOW}),
+    ("transport", r"redis/transport/", {"asio", "values"}),
+    ("redis", r"redis/", {"asio", "transport", *CORE_AND_BELOW}),
     ("throttle", r"throttle", {"asio", *CORE_AND_BELOW}),
-    ("asio", r"async_|detail/(async_call|background|context_watch|operation)\.", CORE_AND_BELOW),
+    ("asio", r"(detail/)?(async_|tls_|background|context_watch|operation)", CORE_AND_BELOW),
     ("policy", r"policy/|detail/(window_quota|call_log)\.", {"values"}),
     ("values", r"(\w+_)?clock\.|(arguments|decision|error|spelling|time_words)\.", set()),
     ("values", r"detail/(wide|cpu|cpp20|alarm_list)\.", set()),
     ("core", r"", {"policy", "values"}),
 ]
-WITH_BOOST = {"adapters", "redis", "throttle", "asio"}
+WITH_BOOST = {"adapters", "transport", "redis", "throttle", "asio"}
 
 
 def layer_of(path):
@@ -38,13 +39,20 @@ def includes_under(*folders):
 def test_the_library_includes_only_lower_layers():
     for file, included in includes_under("include/dripgate", "src"):
         own, allowed = layer_of(file)
-        if included.startswith("dripgate/"):
+        if included.startswith(("dripgate/", "redis/")):
             assert layer_of(included.removeprefix("dripgate/"))[0] in allowed | {own}, (
                 file,
                 included,
             )
         assert own in WITH_BOOST or not included.startswith("boost/"), (file, included)
         assert ".." not in included, (file, included)
+
+
+def test_the_shared_limits_know_the_transport_only_by_its_interface():
+    for file, included in includes_under("src/redis/limits"):
+        assert not included.startswith("boost/asio"), (file, included)
+        if included.startswith("redis/transport/"):
+            assert included.endswith(("/transport.hpp", "/reply.hpp")), (file, included)
 
 
 def test_the_program_and_the_examples_use_only_public_headers():

@@ -3,6 +3,7 @@
 #include <future>
 
 #include <gtest/gtest.h>
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/use_future.hpp>
 
 #include "redis/server.hpp"
@@ -26,7 +27,9 @@ TEST(redis_faults, a_malformed_url_is_rejected_without_showing_it) {
   for (const char* url :
        {"", "localhost:6379", "http://127.0.0.1", "redis://", "redis://:se cret@127.0.0.1",
         "redis://:secret/1@127.0.0.1", "redis://127.0.0.1:70000", "redis://127.0.0.1/x",
-        "redis://127.0.0.1?secret", "redis://127.0.0.1?ca=x", "unix://relative"}) {
+        "redis://127.0.0.1?secret", "redis://127.0.0.1?ca=x", "unix://relative",
+        "rediss://:secret@127.0.0.1?ssl_cert_reqs=none", "rediss://:secret@127.0.0.1/#insecure",
+        "rediss://127.0.0.1?server_cert=/absent"}) {
     try {
       const redis::store store{url};
       ADD_FAILURE() << url;
@@ -82,6 +85,75 @@ TEST(redis_faults, pending_calls_have_a_bound_that_opens_no_gate) {
   EXPECT_EQ(error, errc::store_overloaded);
   server.signal(SIGCONT);
   EXPECT_TRUE(first.get() && second.get());
+}
+
+TEST(redis_faults, a_flood_on_a_healthy_store_is_overload_and_opens_no_gate) {
+  constexpr int keys = 30'000;
+  const redis_server server;
+  std::atomic<int> outages = 0;
+  redis::store store{
+      server.url(),
+      {.when_failing = redis::on_error::allow, .on_status = [&](auto, auto) { ++outages; }}};
+  redis::limiter limit{store, "a", token_bucket{1, 1h}};
+  boost::asio::io_context io;
+  std::vector<int> admitted(keys);
+  for (int call = 0; call < 3 * keys; ++call) {
+    const auto count = [&own = admitted[static_cast<std::size_t>(call % keys)]](
+                           boost::system::error_code error, const decision& answer) {
+      EXPECT_TRUE(!error || error == errc::store_overloaded) << error.message();
+      own += answer ? 1 : 0;
+    };
+    limit.async_try_acquire(call % keys, 1, boost::asio::bind_executor(io, count));
+  }
+  io.run();
+  EXPECT_LE(std::ranges::max(admitted), 1);
+  EXPECT_TRUE(eventually([&] { return answers(limit); }));
+  EXPECT_EQ(outages, 0);
+}
+
+TEST(redis_faults, a_process_that_is_held_up_does_not_blame_the_store) {
+  const redis_server server;
+  boost::asio::io_context io;
+  int outages = 0;
+  redis::store store{server.url(),
+                     {.when_failing = redis::on_error::allow,
+                      .executor = io.get_executor(),
+                      .on_status = [&](auto, auto) { ++outages; }}};
+  redis::limiter limit{store, "a", token_bucket{1, 1h}};
+  int admitted = 0;
+  // Stalls after each step in turn: connecting, greeting, writing and reading.
+  for (int steps = 1; steps <= 12; ++steps) {
+    bool ended = false;
+    limit.async_try_acquire(steps / 4, 1, boost::asio::bind_executor(io, [&](auto, auto answer) {
+                              admitted += answer ? 1 : 0;
+                              ended = true;
+                            }));
+    for (int step = 0; step < steps && !ended; ++step) io.run_one();
+    std::this_thread::sleep_for(150ms);
+    while (!ended) io.run_one();
+  }
+  store.close();
+  io.run();
+  EXPECT_LE(admitted, 4);
+  EXPECT_EQ(outages, 0);
+}
+
+TEST(redis_faults, expendable_calls_are_shed_first) {
+  const redis_server server;
+  redis::store store{server.url(), {.timeout = 20s, .max_pending = 100}};
+  redis::limiter real{store, "real", token_bucket{1, 1s}};
+  redis::limiter dry{store, "dry", token_bucket{1, 1s}, {.is_expendable = true}};
+  server.signal(SIGSTOP);
+  boost::asio::io_context io;
+  for (int key = 0; key < 290; ++key) {
+    const auto check = [key](boost::system::error_code error, const decision& /*answer*/) {
+      EXPECT_EQ(error == errc::store_overloaded, key >= 10 && key < 200) << key;
+    };
+    (key < 200 ? dry : real).async_try_acquire(key, 1, boost::asio::bind_executor(io, check));
+  }
+  server.signal(SIGCONT);
+  EXPECT_EQ(io.run(), 290);
+  EXPECT_EQ(store.failures(), 0);
 }
 
 TEST(redis_faults, in_an_outage_each_process_goes_on_with_its_share) {

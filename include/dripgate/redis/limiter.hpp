@@ -23,6 +23,10 @@ struct limiter_options {
 
   /// For `on_error::local`: the most keys whose last state is kept.
   std::size_t max_keys = keyed_options{}.max_keys;
+
+  /// For calls that can be done without, as those of a dry run. Under a flood they fail as
+  /// overloaded before any others do.
+  bool is_expendable = false;
 };
 
 namespace detail {

@@ -34,7 +34,8 @@ struct store_options {
   /// What a call gets when the store cannot answer it.
   on_error when_failing = on_error::deny;
 
-  /// No call outlasts this.
+  /// The longest that the store may take to answer. A call that this process held up may last
+  /// a quarter longer, and 5 ms.
   std::chrono::nanoseconds timeout = std::chrono::milliseconds{100};
 
   /// Past this many calls in flight, a new one fails with `errc::store_overloaded`.
@@ -50,6 +51,15 @@ struct store_options {
   /// Hears once when the store fails, with the reason, and once, with no error, when it is back.
   /// It runs on the executor, and must not block.
   std::function<void(std::error_code, std::string_view reason)> on_status{};
+
+  /// For `on_error::local`: at least this many processes share the limits. With it, a process can
+  /// take its share before it has ever reached the store.
+  std::uint64_t replicas = 0;
+
+  /// Hears when another process uses the name of one of this store's limiters with another policy,
+  /// as when two services have one prefix by mistake. Only stores that set it take part. It runs
+  /// on the executor, and must not block.
+  std::function<void(std::string_view name, std::string_view other_policy)> on_clash{};
 };
 
 namespace detail {
@@ -75,11 +85,17 @@ class store {
   /// Fails with the store's error, which it returns.
   std::error_code wait_until_tried();
 
+  /// How it stands now, without waiting. Fails with the store's error, which it returns.
+  std::error_code status() const;
+
+  /// Whether calls get decisions now, from the store or from `when_failing`.
+  bool can_decide() const;
+
   /// Calls in flight still get their answers; later ones fail with `errc::closed`.
   void close();
 
   /// The URL without its secrets, for logs.
-  const std::string& location() const;
+  const std::string& location() const { return location_; }
 
   /// The same of any URL, without connecting. Throws std::invalid_argument if it is malformed.
   static std::string location_of(text_view url);
@@ -92,6 +108,7 @@ class store {
 
  private:
   friend class limiter;
+  std::string location_;
   std::shared_ptr<detail::client> client_;
 };
 

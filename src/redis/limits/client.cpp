@@ -1,0 +1,148 @@
+#include "redis/limits/client.hpp"
+
+#include <algorithm>
+
+#include <dripgate/detail/steps.hpp>
+
+namespace dripgate::redis::detail {
+
+client::client(std::shared_ptr<transport> link, store_options options, clock_ref clock)
+    : options_{std::move(options)},
+      clock_{clock},
+      link_{std::move(link)},
+      roll_call_{std::make_shared<roll_call>(link_, options_)},
+      clashes_{std::make_shared<clash_watch>(link_, options_)},
+      dispatcher_{std::make_shared<dispatcher>(link_, options_.timeout, clock.manual() != nullptr)},
+      refusals_{options_.refusal_memory},
+      fallback_{options_.when_failing, clock} {}
+
+std::shared_ptr<client> client::make(std::shared_ptr<transport> link, store_options options,
+                                     clock_ref clock) {
+  auto made = std::make_shared<client>(std::move(link), std::move(options), clock);
+  // This keeps the client alive until `shut_down`, and so for ever in the child of a fork.
+  made->dispatcher_->listen(
+      [made](call& wanted, const outcome& result) { made->on_end(wanted, result); });
+  made->link_->post(
+      [made] { made->roll_call_->start([watch = made->clashes_] { watch->compare(); }); });
+  return made;
+}
+
+std::error_code client::wait_until_tried() {
+  return made_in_.is_inherited() ? errc::inherited : roll_call_->wait_until_tried();
+}
+
+std::error_code client::status() const {
+  return made_in_.is_inherited() ? errc::inherited : roll_call_->status();
+}
+
+bool client::can_decide() const {
+  const std::error_code error = status();
+  return !error || (is_outage(error) && fallback_.can_decide(processes()));
+}
+
+std::shared_ptr<shared_limit> client::add_limit(std::string_view name, const any_policy& rule,
+                                                const limiter_options& options) {
+  auto limit = std::make_shared<shared_limit>(options_, clock_, name, rule, options);
+  if (!made_in_.is_inherited()) clashes_->add(limit);
+  return limit;
+}
+
+void client::submit(call_ptr wanted) {
+  if (made_in_.is_inherited()) return finish(*wanted, errc::inherited);
+  wanted->started = clock_.now();
+  if (!wanted->answer_without_state() ||
+      (wanted->action == verb::acquire && refusals_.refuse(*wanted))) {
+    return finish(*wanted, {});
+  }
+  if (!wanted->decides()) refusals_.forget(*wanted);
+
+  std::unique_lock hold{mutex_};
+  if (const std::error_code error = reason_to_turn_away(*wanted)) {
+    hold.unlock();
+    return finish(*wanted, error);
+  }
+  ++pending_;
+  wanted->queued_at = link_->now();
+  inbox_.push_back(std::move(wanted));
+  if (inbox_.size() == 1) link_->post([self = shared_from_this()] { self->take_inbox(); });
+}
+
+/// Under a flood, what can be spared goes first, and a settlement last, since it may carry a debt.
+std::error_code client::reason_to_turn_away(const call& wanted) const {
+  if (closed_) return errc::closed;
+  std::size_t counted = pending_;
+  if (wanted.is_expendable) counted = pending_ * 10;
+  if (wanted.action == verb::settle) counted = pending_ / 2;
+  return counted < options_.max_pending ? std::error_code{} : errc::store_overloaded;
+}
+
+void client::settle(const std::shared_ptr<shared_limit>& limit, claim charged,
+                    std::uint64_t actual) {
+  if (made_in_.is_inherited() || fallback::settle(*limit, charged, actual, processes())) return;
+  const auto correction = dripgate::detail::settlement_of(
+      charged, actual, limit->epoch_of(charged.key), std::max(clock_.now(), charged.charged_at));
+  if (!correction) return;
+  charged.charged_at = correction->at;
+  charged.cost = correction->estimate;
+  call_ptr amendment = make_call(verb::settle);
+  add_claim(*amendment, charged, limit);
+  amendment->actual = correction->actual;
+  submit(std::move(amendment));
+}
+
+void client::take_inbox() {
+  std::unique_lock hold{mutex_};
+  std::vector calls = std::exchange(inbox_, {});
+  hold.unlock();
+  dispatcher_->start(std::move(calls));
+}
+
+void client::on_end(call& wanted, const outcome& result) {
+  if (is_outage(result.error)) roll_call_->report(result);
+  if (!result.error && wanted.decides()) {
+    if (wanted.action == verb::acquire) refusals_.remember(wanted, clock_.now());
+    fallback_.saw(wanted, processes());
+  }
+  std::unique_lock hold{mutex_};
+  const bool is_last = --pending_ == 0 && closed_;
+  hold.unlock();
+  finish(wanted, result.error);
+  if (is_last) link_->post([self = shared_from_this()] { self->shut_down(); });
+}
+
+void client::finish(call& wanted, std::error_code error) {
+  if (error) {
+    if (!wanted.is_expendable || error != errc::store_overloaded) ++failures_;
+    wanted.answers.assign(wanted.claims.size(), decision{});
+    if (is_outage(error) && fallback_.stand_in(wanted, processes())) error = {};
+  }
+  if (const auto handler = std::exchange(wanted.handler, {})) {
+    handler(error, span_of(wanted.claims), span_of(wanted.answers));
+  }
+}
+
+void client::close() {
+  if (made_in_.is_inherited()) return;
+  const std::lock_guard hold{mutex_};
+  if (!std::exchange(closed_, true) && pending_ == 0) {
+    link_->post([self = shared_from_this()] { self->shut_down(); });
+  }
+}
+
+void client::shut_down() {
+  roll_call_->close();
+  link_->close();
+  dispatcher_->listen({});
+  const std::lock_guard hold{mutex_};
+  shut_down_ = true;
+  has_shut_down_.notify_all();
+}
+
+void client::drain() {
+  if (options_.executor || made_in_.is_inherited()) return;
+  std::unique_lock hold{mutex_};
+  // The bound matters only when this is the background thread itself.
+  has_shut_down_.wait_for(hold, 2 * options_.timeout, [this] { return shut_down_; });
+}
+
+}  // namespace dripgate::redis::detail

@@ -1,0 +1,75 @@
+// The life of a call: the memory of refusals, then the dispatcher, then the store's answer or the
+// fallback's. Safe from any thread.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <dripgate/detail/process_mark.hpp>
+#include <dripgate/redis/store.hpp>
+
+#include "redis/limits/call.hpp"
+#include "redis/limits/clash_watch.hpp"
+#include "redis/limits/dispatcher.hpp"
+#include "redis/limits/fallback.hpp"
+#include "redis/limits/refusal_memory.hpp"
+#include "redis/limits/roll_call.hpp"
+
+namespace dripgate::redis::detail {
+
+class client : public std::enable_shared_from_this<client> {
+ public:
+  /// It lives until it has been closed and its calls have ended.
+  static std::shared_ptr<client> make(std::shared_ptr<transport> link, store_options options,
+                                      clock_ref clock);
+  client(std::shared_ptr<transport> link, store_options options, clock_ref clock);
+
+  clock_ref clock() const { return clock_; }
+  std::uint64_t failures() const { return failures_; }
+  std::uint64_t processes() const { return roll_call_->processes(); }
+  std::error_code wait_until_tried();
+  std::error_code status() const;
+  bool can_decide() const;
+
+  std::shared_ptr<shared_limit> add_limit(std::string_view name, const any_policy& rule,
+                                          const limiter_options& options);
+
+  void submit(call_ptr wanted);
+  void settle(const std::shared_ptr<shared_limit>& limit, claim charged, std::uint64_t actual);
+
+  void close();
+
+  /// After `close`, waits for the calls in flight, unless that could block the executor.
+  void drain();
+
+ private:
+  std::error_code reason_to_turn_away(const call& wanted) const;
+  void take_inbox();
+  void on_end(call& wanted, const outcome& result);
+  void finish(call& wanted, std::error_code error);
+  void shut_down();
+
+  dripgate::detail::process_mark made_in_;
+  store_options options_;
+  clock_ref clock_;
+  std::shared_ptr<transport> link_;
+  std::shared_ptr<roll_call> roll_call_;
+  std::shared_ptr<clash_watch> clashes_;
+  std::shared_ptr<dispatcher> dispatcher_;
+  refusal_memory refusals_;
+  fallback fallback_;
+  std::atomic<std::uint64_t> failures_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable has_shut_down_;
+  std::vector<call_ptr> inbox_;
+  std::size_t pending_ = 0;
+  bool closed_ = false;
+  bool shut_down_ = false;
+};
+
+}  // namespace dripgate::redis::detail

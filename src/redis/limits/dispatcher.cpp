@@ -1,0 +1,221 @@
+#include "redis/limits/dispatcher.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <dripgate/error.hpp>
+
+#include "redis/limits/shared_limit.hpp"
+#include "redis/limits/split_call.hpp"
+
+namespace dripgate::redis::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+// With two batches on their way a near server is never idle, and further calls gain by travelling
+// together. They gather only briefly, so that a far server does not add a second round trip.
+constexpr int batches_before_gathering = 2;
+constexpr nanoseconds longest_gathering = 1ms;
+
+// From 10 to 25 ms of a server's work.
+constexpr int most_in_flight = 2000;
+constexpr int most_expendable_in_flight = most_in_flight / 5;
+
+/// A little over the timeout, so that a call that was sent promptly learns whether the store is
+/// silent.
+nanoseconds lifetime(nanoseconds timeout) { return timeout + (timeout / 4) + 5ms; }
+
+}  // namespace
+
+dispatcher::dispatcher(std::shared_ptr<transport> link, nanoseconds timeout, bool passes_time)
+    : link_{std::move(link)}, timeout_{timeout}, passes_time_{passes_time} {}
+
+void dispatcher::start(std::vector<call_ptr> calls) {
+  for (call_ptr& each : calls) {
+    // No one waits for a settlement, and to drop one could lose a debt.
+    if (each->action != verb::settle) by_deadline_.push_back(each);
+    (each->is_expendable ? unsent_expendable_ : unsent_).push_back(std::move(each));
+  }
+  if (is_surveyed_) {
+    flush();
+  } else if (!std::exchange(awaits_survey_, true)) {
+    link_->when_surveyed(urgency::urgent, [self = shared_from_this()] {
+      self->is_surveyed_ = true;
+      self->flush();
+    });
+  }
+  if (!is_watching_) watch_deadlines();
+}
+
+void dispatcher::flush() {
+  // A transport that is down answers inside `send`, and each answer comes back here.
+  if (std::exchange(is_flushing_, true)) return;
+  while (!(unsent_.empty() && unsent_expendable_.empty()) && !must_gather()) {
+    const std::vector calls = take_what_may_go();
+    if (calls.empty()) break;
+    std::map<route, std::vector<call_ptr>> by_route;
+    for (const call_ptr& each : calls) {
+      if (const std::optional<route> to = route_for(*each)) {
+        by_route[*to].push_back(each);
+      } else if (link_->current_layout() == layout::cluster) {
+        end(*each, {.error = errc::store_slots_differ});
+      } else {
+        decide_apart(each);
+      }
+    }
+    for (const auto& [to, together] : by_route) send_in_batches(to, together);
+  }
+  is_flushing_ = false;
+}
+
+bool dispatcher::must_gather() {
+  if (batches_in_flight_ < batches_before_gathering) return false;
+  const nanoseconds left = last_sent_at_ + longest_gathering - link_->now();
+  if (left <= 0ns || link_->current_layout() != layout::one_server) return false;
+  if (!std::exchange(is_gathering_, true)) {
+    link_->after(left, [self = shared_from_this()] {
+      self->is_gathering_ = false;
+      self->flush();
+    });
+  }
+  return true;
+}
+
+std::vector<call_ptr> dispatcher::take_what_may_go() {
+  // One that could no longer be answered in time would only be charged for nothing.
+  const nanoseconds longest_queued =
+      std::clamp(lifetime(timeout_) - round_trip_ - (round_trip_ / 4), timeout_ / 4, timeout_);
+  const time_point too_old = link_->now() - longest_queued;
+  std::vector<call_ptr> calls;
+  const auto take = [&](std::deque<call_ptr>& queue, int room) {
+    for (; !queue.empty() && room > 0; queue.pop_front()) {
+      const call_ptr next = queue.front();
+      if (next->queued_at < too_old && next->action != verb::settle) {
+        end(*next, {.error = errc::store_overloaded});
+      }
+      if (next->done) continue;
+      calls.push_back(next);
+      --room;
+    }
+  };
+  take(unsent_, most_in_flight - calls_in_flight_);
+  if (unsent_.empty()) take(unsent_expendable_, most_expendable_in_flight - expendable_in_flight_);
+  return calls;
+}
+
+/// Nothing, if its keys cannot share a command.
+std::optional<route> dispatcher::route_for(call& wanted) const {
+  const layout keys = link_->current_layout();
+  std::optional<route> common;
+  bool is_common = true;
+  for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
+    target& each = wanted.targets[i];
+    if (each.key.empty()) {
+      each.key = each.limit->key_in_redis(wanted.claims[i].key, each.rule, keys == layout::cluster);
+    }
+    if (!each.has_state()) continue;
+    const route own = route_of(keys, each.key);
+    is_common = is_common && common.value_or(own) == own;
+    common = own;
+  }
+  return is_common ? common : std::nullopt;
+}
+
+void dispatcher::send_in_batches(route to, const std::vector<call_ptr>& calls) {
+  std::shared_ptr<batch> together;
+  for (const call_ptr& each : calls) {
+    if (each->done || (together && together->add(each))) continue;
+    if (together) send(to, together, false);
+    together = std::make_shared<batch>(passes_time_ ? std::optional{each->started} : std::nullopt);
+    together->add(each);
+  }
+  if (together) send(to, together, false);
+}
+
+void dispatcher::send(route to, std::shared_ptr<const batch> together, bool with_source) {
+  count_in_flight(*together, 1);
+  last_sent_at_ = link_->now();
+  std::string command = together->to_command(with_source);
+  link_->send(to, std::move(command), urgency::urgent,
+              [self = shared_from_this(), to, together = std::move(together),
+               sent_at = last_sent_at_](const outcome& answer) {
+                self->count_in_flight(*together, -1);
+                if (answer.reply) self->round_trip_ = self->link_->now() - sent_at;
+                self->on_answer(to, together, answer);
+                self->flush();
+              });
+}
+
+void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& together,
+                           const outcome& answer) {
+  const std::vector<call_ptr>& calls = together->calls();
+  if (!answer.reply) return fail(calls, answer);  // it may have run, so it is never sent again
+  if (!answer.is_error_reply()) {
+    const std::vector errors = together->read_reply(text_of(*answer.reply));
+    for (std::size_t i = 0; i < calls.size(); ++i) end(*calls[i], {.error = errors[i]});
+    return;
+  }
+  // Redis gives the replies that lead to another try before the script has written anything.
+  if (answer.is_error_reply_about("NOSCRIPT")) {
+    if (std::ranges::none_of(calls, &call::done)) return send(to, together, true);
+    return send_in_batches(to, calls);
+  }
+  // A slot is moving and has only some of these keys, or they lie on several hidden shards.
+  const bool wants_one_key =
+      answer.is_error_reply("TRYAGAIN") || answer.is_error_reply_about("CROSSSLOT");
+  if (!wants_one_key || together->key_count() == 1) {
+    return fail(calls,
+                {.error = errc::store_failed, .reason = std::string{text_of(*answer.reply)}});
+  }
+  for (const call_ptr& each : calls) {
+    if (has_several_keys(*each)) {
+      decide_apart(each);
+    } else {
+      send_in_batches(route_for(*each).value_or(to), {each});
+    }
+  }
+}
+
+void dispatcher::decide_apart(const call_ptr& whole) {
+  if (whole->done) return;
+  const auto start_parts = [self = shared_from_this()](const std::vector<call_ptr>& parts) {
+    for (const call_ptr& part : parts) self->send_in_batches(*self->route_for(*part), {part});
+  };
+  split_call::run(whole, start_parts, [self = shared_from_this(), whole](const outcome& result) {
+    self->end(*whole, result);
+  });
+}
+
+void dispatcher::count_in_flight(const batch& together, int change) {
+  batches_in_flight_ += change;
+  for (const call_ptr& each : together.calls()) {
+    (each->is_expendable ? expendable_in_flight_ : calls_in_flight_) += change;
+  }
+}
+
+void dispatcher::fail(const std::vector<call_ptr>& calls, const outcome& fault) {
+  for (const call_ptr& each : calls) end(*each, fault);
+}
+
+void dispatcher::end(call& wanted, const outcome& result) {
+  if (std::exchange(wanted.done, true)) return;
+  if (const auto tell_whole = std::exchange(wanted.on_part_ended, {})) return tell_whole(result);
+  on_end_(wanted, result);
+  while (!by_deadline_.empty() && by_deadline_.front()->done) by_deadline_.pop_front();
+}
+
+/// The store's own silence ends a call sooner, so one that lasts this long was held up here.
+void dispatcher::watch_deadlines() {
+  const time_point expired = link_->now() - lifetime(timeout_);
+  while (!by_deadline_.empty() && by_deadline_.front()->queued_at <= expired) {
+    end(*call_ptr{by_deadline_.front()}, {.error = errc::store_overloaded});
+  }
+  is_watching_ = !by_deadline_.empty();
+  if (!is_watching_) return;
+  link_->after(by_deadline_.front()->queued_at - expired,
+               [self = shared_from_this()] { self->watch_deadlines(); });
+}
+
+}  // namespace dripgate::redis::detail

@@ -1,0 +1,79 @@
+#include "redis/limits/shared_limit.hpp"
+
+#include <bit>
+
+#include <boost/algorithm/hex.hpp>
+
+namespace dripgate::redis::detail {
+namespace {
+
+/// A name can then pass neither for the next part of a key nor for a cluster's hash tag.
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    if (std::string_view{"%:{}"}.find(c) == std::string_view::npos) {
+      safe += c;
+    } else {
+      safe += '%';
+      boost::algorithm::hex(&c, &c + 1, std::back_inserter(safe));
+    }
+  }
+  return safe;
+}
+
+std::uint64_t next_id() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+shared_limit::shared_limit(const store_options& store, clock_ref clock, std::string_view name,
+                           const any_policy& rule, const limiter_options& options)
+    : id_{next_id()},
+      prefix_{store.prefix},
+      name_{escaped(name)},
+      group_{escaped(options.group)},
+      is_expendable_{options.is_expendable},
+      policy_{rule} {
+  if (store.when_failing == on_error::local) share_.emplace(rule, options.max_keys, clock);
+}
+
+any_policy shared_limit::policy() const {
+  const std::lock_guard hold{mutex_};
+  return policy_;
+}
+
+void shared_limit::set_policy(const any_policy& next) {
+  const std::lock_guard hold{mutex_};
+  if (std::exchange(policy_, next) == next) return;
+  for (auto& epoch : epochs_) ++epoch;
+  if (share_) share_->set_policy(next);
+}
+
+std::uint32_t shared_limit::epoch_of(key_digest key) const {
+  return epochs_.at(key.low % epochs_.size()) % epochs_end;
+}
+
+void shared_limit::reset(key_digest key) {
+  // A log needs no new epoch: the entry that a refund looks for is gone.
+  if (policy().name() != sliding_log::name) ++epochs_.at(key.low % epochs_.size());
+  if (share_) share_->reset(key);
+}
+
+std::string shared_limit::key_in_redis(key_digest key, const any_policy& rule,
+                                       bool in_cluster) const {
+  const bool grouped = in_cluster && !group_.empty();
+  const std::string_view kind = rule.name();
+  std::string text;
+  text.reserve(prefix_.size() + group_.size() + name_.size() + kind.size() + 40);
+  text.append(prefix_).append(":");
+  if (grouped) text.append("{").append(group_).append("}:");
+  text.append(name_).append(":").append(kind).append(grouped ? ":" : ":{");
+  std::array<char, 32> digits{};
+  boost::algorithm::hex_lower(std::bit_cast<std::array<unsigned char, 16>>(key), digits.begin());
+  text.append(digits.data(), digits.size()).append(grouped ? "" : "}");
+  return text;
+}
+
+}  // namespace dripgate::redis::detail

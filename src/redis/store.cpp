@@ -1,0 +1,48 @@
+#include <dripgate/redis/store.hpp>
+
+#include <stdexcept>
+
+#include <boost/asio/strand.hpp>
+
+#include <dripgate/detail/background.hpp>
+
+#include "redis/limits/client.hpp"
+#include "redis/transport/network.hpp"
+
+namespace dripgate::redis {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The background executor has one thread, so it needs no strand.
+boost::asio::any_io_executor serial(const boost::asio::any_io_executor& given) {
+  if (given) return boost::asio::make_strand(given);
+  return dripgate::detail::background_executor<dripgate::detail::background::stores>();
+}
+
+}  // namespace
+
+store::store(text_view url, store_options options, clock_ref clock) {
+  if (options.timeout <= 0ns || options.timeout > 1h) {
+    throw std::invalid_argument{"the store's timeout must be above zero and at most an hour"};
+  }
+  detail::location place = detail::location::parse(url);
+  location_ = place.shown;
+  auto link = detail::make_network(std::move(place), serial(options.executor), options.timeout);
+  client_ = detail::client::make(std::move(link), std::move(options), clock);
+}
+
+store::~store() {
+  client_->close();
+  client_->drain();
+}
+
+std::error_code store::wait_until_tried() { return client_->wait_until_tried(); }
+std::error_code store::status() const { return client_->status(); }
+bool store::can_decide() const { return client_->can_decide(); }
+void store::close() { client_->close(); }
+std::string store::location_of(text_view url) { return detail::location::parse(url).shown; }
+std::uint64_t store::failures() const { return client_->failures(); }
+std::uint64_t store::processes() const { return client_->processes(); }
+
+}  // namespace dripgate::redis
