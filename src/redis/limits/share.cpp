@@ -23,12 +23,22 @@ token_bucket typed_share(const token_bucket& whole, std::uint64_t parts) {
   return {count, period, low_half(std::min<wide>(part_of(whole.burst(), parts), most_burst))};
 }
 
+std::chrono::nanoseconds as_period(wide nanoseconds) {
+  return std::chrono::nanoseconds{low_half(std::min<wide>(nanoseconds, ticks(max_period)))};
+}
+
 /// The count is rounded up, so the period grows to match: a third of 1 a second is 1 in 3 s.
+sliding_log typed_share(const sliding_log& whole, std::uint64_t parts) {
+  const std::uint64_t count = part_of(whole.count(), parts);
+  return {count, as_period(divide_up(times(ticks(whole.period()), count * parts), whole.count()))};
+}
+
+/// Its edges must be edges of the whole's windows, or a spent key would start afresh within one.
+/// So the count is rounded down, and the period grows only by whole periods.
 template <policy Window>
 Window typed_share(const Window& whole, std::uint64_t parts) {
-  const std::uint64_t count = part_of(whole.count(), parts);
-  const wide period = divide_up(times(ticks(whole.period()), count * parts), whole.count());
-  return {count, std::chrono::nanoseconds{low_half(std::min<wide>(period, ticks(max_period)))}};
+  return {std::max<std::uint64_t>(whole.count() / parts, 1),
+          as_period(times(ticks(whole.period()), part_of(parts, whole.count())))};
 }
 
 }  // namespace
