@@ -6,6 +6,7 @@
 #include <future>
 #include <memory>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -156,16 +157,16 @@ TYPED_TEST_P(asio_requirements, its_signal_may_be_destroyed_first) {
 TYPED_TEST_P(asio_requirements, it_can_race_a_timer_in_a_parallel_group) {
   constexpr int rounds = 300;
   const auto work = asio::make_work_guard(this->io);
-  int ended = 0;
   for (int round = 0; round < rounds; ++round) {
     asio::steady_timer timer{this->io, std::chrono::microseconds{round}};
     asio::experimental::make_parallel_group(this->subject.start(asio::deferred),
                                             timer.async_wait(asio::deferred))
-        .async_wait(asio::experimental::wait_for_one{},
-                    asio::bind_executor(this->io, [&](auto&&...) { ++ended; }));
-    while (ended == round) this->io.run_one();
+        .async_wait(
+            asio::experimental::wait_for_one{},
+            asio::bind_executor(this->io, [this](auto&&...) { this->errors.emplace_back(); }));
+    while (std::cmp_equal(this->errors.size(), round)) this->io.run_one();
   }
-  EXPECT_EQ(ended, rounds);
+  EXPECT_EQ(this->errors.size(), rounds);
 }
 
 TYPED_TEST_P(asio_requirements, one_that_begins_while_its_context_ends_is_dropped) {

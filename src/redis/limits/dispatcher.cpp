@@ -91,7 +91,7 @@ std::vector<call_ptr> dispatcher::take_what_may_go() {
   std::vector<call_ptr> calls;
   const auto take = [&](std::deque<call_ptr>& queue, int room) {
     for (; !queue.empty() && room > 0; queue.pop_front()) {
-      const call_ptr next = queue.front();
+      const call_ptr& next = queue.front();
       if (next->queued_at < too_old && next->action != verb::settle) {
         end(*next, {.error = errc::store_overloaded});
       }
