@@ -156,7 +156,7 @@ TYPED_TEST_P(asio_requirements, its_signal_may_be_destroyed_first) {
 // The group's own handlers have no executor, so the signal and the completion meet on two threads.
 TYPED_TEST_P(asio_requirements, it_can_race_a_timer_in_a_parallel_group) {
   constexpr int rounds = 300;
-  const auto work = asio::make_work_guard(this->io);
+  auto work = asio::make_work_guard(this->io);
   for (int round = 0; round < rounds; ++round) {
     asio::steady_timer timer{this->io, std::chrono::microseconds{round}};
     asio::experimental::make_parallel_group(this->subject.start(asio::deferred),
@@ -166,6 +166,8 @@ TYPED_TEST_P(asio_requirements, it_can_race_a_timer_in_a_parallel_group) {
             asio::bind_executor(this->io, [this](auto&&...) { this->errors.emplace_back(); }));
     while (std::cmp_equal(this->errors.size(), round)) this->io.run_one();
   }
+  work.reset();
+  this->io.run();  // until the other thread has let go of the last group
   EXPECT_EQ(this->errors.size(), rounds);
 }
 
