@@ -13,28 +13,34 @@ if(NOT TARGET dripgate::redis)
                       "DRIPGATE_BUILD_PROGRAM and DRIPGATE_BUILD_TESTS to OFF.")
 endif()
 
-# Everything but main, so that the fuzzers can link it too.
+# The engine stands alone, so that its tests and the simulation link no socket.
+add_library(dripgate_engine STATIC
+  engine/admission.cpp engine/desk.cpp engine/engine.cpp engine/matcher.cpp engine/rule.cpp
+  engine/rule_set.cpp engine/selection.cpp)
+target_include_directories(dripgate_engine PUBLIC .)
+target_link_libraries(dripgate_engine PUBLIC dripgate::http dripgate::redis dripgate::throttle
+                      PRIVATE Boost::url)
+
+# Everything else but main, so that the fuzzers can link it too.
 add_library(dripgate_app STATIC
-  help.cpp open_store.cpp
+  help.cpp
   cli/hints.cpp cli/page.cpp cli/parse.cpp
-  config/config_file.cpp config/flags.cpp config/in_words.cpp config/keys.cpp config/matcher.cpp
+  config/config_file.cpp config/endpoint.cpp config/flags.cpp config/in_words.cpp config/keys.cpp
   config/values.cpp
-  net/channel.cpp net/listener.cpp net/message_reader.cpp net/response.cpp
+  net/channel.cpp net/listener.cpp net/message_reader.cpp net/page_server.cpp net/response.cpp
   pipe/monitor.cpp pipe/pipe.cpp pipe/verb.cpp
-  serve/admin.cpp serve/admission.cpp serve/check.cpp serve/connection.cpp
-  serve/forwarded_head.cpp serve/metrics.cpp
-  serve/proxy.cpp serve/request.cpp serve/rule.cpp serve/serve.cpp
-  serve/site.cpp serve/upstream_pool.cpp serve/verbs.cpp
+  runtime/metrics.cpp runtime/open_store.cpp runtime/runtime.cpp
+  serve/check.cpp serve/checkpoint.cpp serve/connection.cpp serve/forwarded_head.cpp
+  serve/proxy.cpp serve/request.cpp serve/serve.cpp serve/upstream_pool.cpp serve/verbs.cpp
   watch/access.cpp watch/catalog.cpp watch/command.cpp watch/demo.cpp watch/frames.cpp
   watch/kafka.cpp watch/topic_reader.cpp watch/verb.cpp watch/viewer.cpp watch/viewer_socket.cpp
   watch/watch.cpp)
 dripgate_embed(dripgate_app watch/page/index.html watch/page/page.css watch/page/chart.js
                watch/page/page.js watch/page/record.js watch/page/stream.js)
-target_include_directories(dripgate_app PUBLIC .)
 target_include_directories(dripgate_app SYSTEM PRIVATE ${DRIPGATE_PROMETHEUS_INCLUDE_DIR}
                            PUBLIC ${DRIPGATE_RDKAFKA_INCLUDE_DIR})
 target_link_libraries(dripgate_app PUBLIC
-  dripgate::http dripgate::redis dripgate::throttle Boost::json Boost::url OpenSSL::SSL fmt::fmt
+  dripgate_engine Boost::json Boost::url OpenSSL::SSL fmt::fmt
   spdlog::spdlog tomlplusplus::tomlplusplus ${DRIPGATE_PROMETHEUS_LIBRARY}
   ${DRIPGATE_RDKAFKA_LIBRARY} PRIVATE CLI11::CLI11)
 

@@ -16,7 +16,7 @@ template <class... Arguments>
 
 /// Runs `action`, and says where a fault in it lies.
 template <class Action>
-auto blaming(std::string_view place, const Action& action) {
+auto while_reading(std::string_view place, const Action& action) {
   try {
     return action();
   } catch (const std::invalid_argument& fault) {

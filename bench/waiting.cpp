@@ -21,8 +21,8 @@ using times = std::vector<dripgate::instant>;
 
 // Each way notes the time of every release, and returns when it began to ask.
 
-dripgate::instant by_thread(const dripgate::token_bucket& rule, times& released) {
-  dripgate::throttle pace{rule};
+dripgate::instant by_thread(const dripgate::token_bucket& policy, times& released) {
+  dripgate::throttle pace{policy};
   const dripgate::instant start = dripgate::default_clock::now();
   for (dripgate::instant& time : released) {
     pace.acquire();
@@ -38,17 +38,17 @@ asio::awaitable<void> await_each(dripgate::throttle& pace, times& released) {
   }
 }
 
-dripgate::instant by_coroutine(const dripgate::token_bucket& rule, times& released) {
+dripgate::instant by_coroutine(const dripgate::token_bucket& policy, times& released) {
   asio::io_context io{1};
-  dripgate::throttle pace{rule, {.executor = io.get_executor()}};
+  dripgate::throttle pace{policy, {.executor = io.get_executor()}};
   asio::co_spawn(io, await_each(pace, released), asio::detached);
   const dripgate::instant start = dripgate::default_clock::now();
   io.run();
   return start;
 }
 
-dripgate::instant by_future(const dripgate::token_bucket& rule, times& released) {
-  dripgate::throttle pace{rule};
+dripgate::instant by_future(const dripgate::token_bucket& policy, times& released) {
+  dripgate::throttle pace{policy};
   std::deque<std::future<void>> ahead;
   const dripgate::instant start = dripgate::default_clock::now();
   for (dripgate::instant& time : released) {

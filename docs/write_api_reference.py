@@ -21,14 +21,14 @@ CHAPTERS = {
     "Limiters": "limiter keyed_limiter decision all_or_nothing receipt sampler gate",
     "Policies": "policy/token_bucket policy/sliding_log policy/fixed_window policy/sliding_window "
     "policy/any_policy policy/parse_policy policy/policy",
-    "Waiting": "throttle throttle/arguments",
+    "Waiting": "throttle demand",
     "Redis": "redis/store redis/limiter async_ask redis/sha256",
     "HTTP": "http/limit http/charges http/keys http/verdict http/address http/asio_address "
     "http/beast http/httplib",
     "Arguments, time and errors": "arguments clock error",
 }
 WITHOUT_PUBLIC_NAMES = (
-    r"dripgate|spelling|tls_client|http/(text|limited_handler)|throttle/\w+|detail/\w+"
+    r"dripgate|spelling|tls_client|http/(text|limited_handler)|detail/[\w/]+"
 )
 
 CLASSES = CursorKind.CLASS_DECL, CursorKind.STRUCT_DECL, CursorKind.CLASS_TEMPLATE

@@ -1,19 +1,18 @@
 #include <string>
 
-#include "config/matcher.hpp"
-#include "serve/site.hpp"
+#include "engine/rule_set.hpp"
 #include "target.hpp"
 
 namespace app = dripgate::app;
 
 void fuzz(std::string_view input) {
-  static const app::site rules{{.fixed = {.threads = 1},
-                                .rules = {{.name = "a", .path = "/api"},
-                                          {.name = "b", .path = "/api/v1.0/login"},
-                                          {.name = "c", .path = "/api.json"},
-                                          {.name = "d"}}},
-                               nullptr,
-                               nullptr};
+  static const app::engine_options options;
+  static const app::rule_set rules{{.rules = {{.name = "a", .path = "/api"},
+                                              {.name = "b", .path = "/api/v1.0/login"},
+                                              {.name = "c", .path = "/api.json"},
+                                              {.name = "d"}}},
+                                   options,
+                                   nullptr};
   const auto matches = [](const app::rule& each, const app::plain_path& path) {
     return each.scope().matches("GET", "", path);
   };

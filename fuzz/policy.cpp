@@ -4,17 +4,18 @@
 #include "target.hpp"
 
 void fuzz(std::string_view input) {
-  const dripgate::any_policy rule = dripgate::parse_policy(input);
+  const dripgate::any_policy policy = dripgate::parse_policy(input);
   try {
-    require(dripgate::parse_policy(to_string(rule)) == rule, "printed text means another policy");
+    require(dripgate::parse_policy(to_string(policy)) == policy,
+            "printed text means another policy");
   } catch (const std::invalid_argument&) {
     require(false, "printed text does not parse");
   }
-  require(!describe(rule).empty(), "a policy has no description");
+  require(!describe(policy).empty(), "a policy has no description");
 
   dripgate::manual_clock clock;
-  dripgate::limiter limit{rule, clock};
-  require(dripgate::http::verdict{limit.try_acquire(rule.largest_cost())}.admitted(),
+  dripgate::limiter limit{policy, clock};
+  require(dripgate::http::verdict{limit.try_acquire(policy.largest_cost())}.admitted(),
           "a new limiter is not rested");
-  require(rule.is_unlimited() || !limit.try_acquire(), "a drained limiter admits");
+  require(policy.is_unlimited() || !limit.try_acquire(), "a drained limiter admits");
 }

@@ -14,19 +14,19 @@ void fuzz(std::string_view input) {
   static const dripgate::testing::redis_server server;
   static dripgate::redis::store store{server.url(), {.timeout = 10s, .refusal_memory = 0s}};
   if (input.empty()) return;
-  const auto rule =
+  const auto policy =
       dripgate::parse_policy(policies.at(static_cast<unsigned char>(input[0]) % policies.size()));
   input.remove_prefix(1);
 
   const std::string key =
-      "dripgate:a:" + std::string{rule.name()} + ":{ba7816bf8f01cfea414140de5dae2223}";
+      "dripgate:a:" + std::string{policy.name()} + ":{ba7816bf8f01cfea414140de5dae2223}";
   std::vector<std::string> write{"SET", key, std::string{input}};
-  if (rule.get_if<dripgate::sliding_log>() != nullptr) {
+  if (policy.get_if<dripgate::sliding_log>() != nullptr) {
     write = {"RPUSH", key};
     for (std::size_t at = 0; at < input.size(); at += entry_bytes)
       write.emplace_back(input.substr(at, entry_bytes));
   }
-  dripgate::redis::limiter limit{store, "a", rule};
+  dripgate::redis::limiter limit{store, "a", policy};
   limit.reset("abc");
   server.run(write);
 

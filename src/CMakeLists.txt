@@ -18,9 +18,9 @@ find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 dripgate_library(core
   all_or_nothing.cpp arguments.cpp decision.cpp default_clock.cpp error.cpp manual_clock.cpp
-  receipt.cpp spelling.cpp time_words.cpp
+  mixed_sets.cpp receipt.cpp spelling.cpp time_words.cpp
   detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/process_mark.cpp
-  detail/spin_lock.cpp detail/table_layout.cpp
+  detail/spin_lock.cpp detail/table_layout.cpp detail/watchers.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
   policy/token_bucket.cpp)
 target_compile_features(dripgate_core PUBLIC cxx_std_20)
@@ -39,8 +39,9 @@ target_link_libraries(dripgate_http PUBLIC dripgate::core)
 
 if(throttle IN_LIST dripgate_available)
   dripgate_library(throttle
-    throttle/demand.cpp throttle/job_pool.cpp throttle/scheduler.cpp throttle/throttle.cpp
-    throttle/wait_queue.cpp throttle/wakeup.cpp)
+    throttle/demand.cpp throttle/forecast.cpp throttle/job_pool.cpp throttle/releaser.cpp
+    throttle/scheduler.cpp throttle/sighting.cpp throttle/store_turns.cpp throttle/store_view.cpp
+    throttle/throttle.cpp throttle/wait_queue.cpp throttle/waiter.cpp throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
 endif()
 

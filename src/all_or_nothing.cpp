@@ -5,54 +5,52 @@
 #include <memory>
 #include <stdexcept>
 
+#include <dripgate/detail/remote.hpp>
 #include <dripgate/detail/scratch.hpp>
 #include <dripgate/detail/steps.hpp>
 
 namespace dripgate {
 namespace {
 
-decision ask(claim& wanted, intent purpose, std::optional<instant> at) {
-  return static_cast<local_gate*>(wanted.limit)->ask(wanted, purpose, at);
-}
-
-claim with_twins(const claim& one, std::span<const claim> all) {
-  claim merged = one;
-  merged.cost = detail::joint_cost(
-      all, [&](const claim& other) { return other.limit == one.limit && other.key == one.key; });
-  return merged;
-}
-
-bool check_all(std::span<claim> claims, std::span<decision> answers, std::optional<instant> at) {
-  bool all_fit = true;
+/// Says whether every gate answered.
+bool look_at_all(std::span<claim> claims, std::span<decision> answers, intent purpose,
+                 std::optional<instant> at) {
+  bool all_answered = true;
   for (std::size_t i = 0; i < claims.size(); ++i) {
-    claim merged = with_twins(claims[i], claims);
-    answers[i] = ask(merged, intent::peek, at);
-    all_fit = all_fit && answers[i];
+    claim merged = detail::with_twins(claims[i], claims);
+    if (merged.limit->ask_now(merged, purpose, at, answers[i])) continue;
+    answers[i] = unlimited_admission;
+    all_answered = false;
   }
-  return all_fit;
+  return all_answered;
 }
 
-void charge_all(std::span<claim> claims, std::span<decision> answers, std::optional<instant> at) {
+/// Likewise.
+bool charge_all(std::span<claim> claims, std::span<decision> answers, std::optional<instant> at) {
   for (std::size_t i = 0; i < claims.size(); ++i) {
-    answers[i] = ask(claims[i], intent::acquire, at);
-    if (answers[i]) continue;
+    const bool answered = claims[i].limit->ask_now(claims[i], intent::acquire, at, answers[i]);
+    if (answered && answers[i]) continue;
     // Another thread got in since the check.
     for (const claim& charged : claims.first(i)) charged.limit->settle(charged, 0);
-    std::ignore = check_all(claims.first(i), answers, at);
-    return;
+    look_at_all(claims.first(i), answers, intent::check, at);
+    return answered;
   }
+  return true;
 }
 
-std::error_code ask_and_block(remote_gate& remote, std::span<claim> claims,
-                              std::span<decision> answers, intent purpose) {
+std::error_code ask_and_block(std::span<claim> claims, std::span<decision> answers,
+                              intent purpose) {
   const auto done = std::make_shared<std::promise<std::error_code>>();
   std::future<std::error_code> outcome = done->get_future();
-  remote.ask_later(claims, purpose, [=](std::error_code error, auto charged, auto decisions) {
+  const auto on_answer = [=](std::error_code error, auto charged, auto decisions) {
     std::ranges::copy(charged, claims.begin());
     std::ranges::copy(decisions, answers.begin());
     done->set_value(error);
-  });
-  return outcome.get();
+  };
+  std::ranges::fill(answers, decision{});
+  detail::ask_guard guard;
+  const std::error_code error = detail::ask_later(claims, purpose, on_answer, guard);
+  return error ? error : outcome.get();
 }
 
 /// Charging writes to the claims.
@@ -78,21 +76,30 @@ joint_decision::joint_decision(std::span<const decision> each) {
   *this = {*binding, static_cast<std::size_t>(binding - each.begin())};
 }
 
-remote_gate* remote_gate_of(std::span<const claim> claims) {
-  std::size_t remote = 0;
+void check_claims(std::span<const claim> claims) {
+  const detail::remote* common = nullptr;
+  std::size_t shared = 0;
   for (const claim& each : claims) {
     if (each.limit == nullptr) {
       throw std::invalid_argument{"this claim is empty: make it with a limiter's claim()"};
     }
-    remote += each.limit->is_remote() ? 1U : 0U;
+    const detail::remote* const own = each.limit->remote();
+    if (own == nullptr) continue;
+    if (++shared > detail::remote::most_claims || (common != nullptr && own != common)) {
+      throw std::invalid_argument{
+          "shared limits that are decided together need one store, and may be at most 100"};
+    }
+    common = own;
   }
-  if (remote == 0) return nullptr;
-  if (remote < claims.size()) {
-    throw std::invalid_argument{"limits that are decided together must be all local or all shared"};
-  }
-  auto* const first = static_cast<remote_gate*>(claims.front().limit);
-  if (claims.size() > 1) first->check_joinable(claims);
-  return first;
+}
+
+bool ask_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
+             std::optional<instant> at) {
+  if (claims.size() == 1) return claims[0].limit->ask_now(claims[0], purpose, at, answers[0]);
+  if (purpose == intent::peek) return look_at_all(claims, answers, purpose, at);
+  const bool all_answered = look_at_all(claims, answers, intent::check, at);
+  if (!std::ranges::all_of(answers.first(claims.size()), &decision::operator bool)) return true;
+  return all_answered && (purpose == intent::check || charge_all(claims, answers, at));
 }
 
 std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, intent purpose,
@@ -100,15 +107,9 @@ std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, in
   if (answers.size() < claims.size()) {
     throw std::invalid_argument{"ask_all needs room for an answer to each claim"};
   }
-  if (remote_gate* const remote = remote_gate_of(claims)) {
-    return ask_and_block(*remote, claims, answers, purpose);
-  }
-  if (claims.size() == 1) {
-    answers[0] = ask(claims[0], purpose, at);
-  } else if (check_all(claims, answers, at) && purpose == intent::acquire) {
-    charge_all(claims, answers, at);
-  }
-  return {};
+  check_claims(claims);
+  if (ask_now(claims, answers, purpose, at)) return {};
+  return ask_and_block(claims, answers.first(claims.size()), purpose);
 }
 
 joint_decision try_acquire_all(const std::vector<claim>& claims) { return on_a_copy(claims); }

@@ -8,24 +8,45 @@
 
 namespace dripgate {
 
+receipt::receipt(std::vector<claim> claims, std::span<const decision> answers,
+                 std::shared_ptr<void> while_open)
+    : claims_{std::move(claims)}, while_open_{std::move(while_open)} {
+  keep(answers);
+}
+
+void receipt::assign(std::span<const claim> claims, std::span<const decision> answers) {
+  while_open_.reset();
+  claims_.assign(claims.begin(), claims.end());
+  keep(answers);
+}
+
+void receipt::keep(std::span<const decision> answers) {
+  static_cast<joint_decision&>(*this) = joint_decision{answers};
+  if (answers.size() != 1) decisions_.assign(answers.begin(), answers.end());
+  is_open_ = static_cast<bool>(*this);
+}
+
 void receipt::settle(std::span<const std::uint64_t> actual) {
   if (!can_settle()) {
     throw std::logic_error{
         "nothing to settle: this receipt was refused, settled or moved from; check can_settle()"};
   }
-  if (actual.size() != charged_.size()) {
+  if (actual.size() != claims_.size()) {
     throw std::invalid_argument{"settle needs one cost for each of this receipt's " +
-                                std::to_string(charged_.size()) + " limits, in braces, and got " +
+                                std::to_string(claims_.size()) + " limits, in braces, and got " +
                                 std::to_string(actual.size())};
   }
   if (std::ranges::max(actual) > max_count) {
     throw std::invalid_argument{"a cost must be from 0 to 10^12"};
   }
-  const std::vector<claim> charged = std::exchange(charged_, {});
-  for (std::size_t i = 0; i < charged.size(); ++i) {
-    if (actual[i] != charged[i].cost) charged[i].limit->settle(charged[i], actual[i]);
+  is_open_ = false;
+  for (std::size_t i = 0; i < claims_.size(); ++i) {
+    if (actual[i] != claims_[i].cost) claims_[i].limit->settle(claims_[i], actual[i]);
   }
-  if (const listener notify = std::exchange(on_settled_, {})) notify(charged);
+  for (std::size_t i = 0; i < claims_.size(); ++i) {
+    if (actual[i] < claims_[i].cost) claims_[i].limit->watchers().wake(claims_[i].key);
+  }
+  while_open_.reset();
 }
 
 void receipt::settle(std::initializer_list<units> actual) {
@@ -35,8 +56,11 @@ void receipt::settle(std::initializer_list<units> actual) {
 }
 
 receipt try_reserve_all(std::vector<claim> claims) {
-  const joint_decision answer = try_acquire_all(std::span{claims});
-  return {answer, std::move(claims)};
+  detail::scratch<decision> answers{claims.size()};
+  if (const auto error = ask_all(claims, answers.get(), intent::acquire)) {
+    throw std::system_error{error};
+  }
+  return {std::move(claims), answers.get()};
 }
 
 }  // namespace dripgate

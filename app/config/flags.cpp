@@ -8,8 +8,8 @@
 
 #include "config/config_file.hpp"
 #include "config/keys.hpp"
-#include "config/matcher.hpp"
 #include "config/values.hpp"
+#include "engine/matcher.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
@@ -31,8 +31,9 @@ void add_rule_from_flags(const serve_flags& flags, settings& config) {
     reject("a gateway needs a limit: add --limit 100/min, or a [[rule]] to the configuration file");
   }
   rule_settings rule{.name = std::string{http::default_name}};
-  rule.limit = blaming("--limit", [&] { return read_request_limit(flags.limit.value_or("1/s")); });
-  rule.by = blaming("--by", [&] { return read_key_source(flags.by.value_or("global")); });
+  rule.limit =
+      while_reading("--limit", [&] { return read_request_limit(flags.limit.value_or("1/s")); });
+  rule.by = while_reading("--by", [&] { return read_key_source(flags.by.value_or("global")); });
   if (std::ranges::count(config.rules, rule.name, &rule_settings::name) > 0) {
     reject("--limit adds a rule named {:?}, and the file has one too; rename that", rule.name);
   }
@@ -81,12 +82,12 @@ std::map<std::string, std::string> overrides_in(const cli::arguments& given) {
 settings load_settings(const serve_flags& flags) {
   settings config = flags.config_file ? read_config_file(*flags.config_file) : settings{};
   for (const auto& given : flags.overrides) {
-    blaming(flag_name(given.first), [&] { top_key(given.first).set(config, given.second); });
+    while_reading(flag_name(given.first), [&] { top_key(given.first).set(config, given.second); });
   }
   if (!flags.trusted_proxies.empty()) config.trusted_proxies.clear();
   for (const std::string& each : flags.trusted_proxies) {
     config.trusted_proxies.push_back(
-        blaming("--trusted-proxy", [&] { return http::network{each}; }));
+        while_reading("--trusted-proxy", [&] { return http::network{each}; }));
   }
   if (config.upstream && !config.fixed.forward_auth.empty()) {
     reject("with forward-auth the other proxy reaches the service: remove the upstream");

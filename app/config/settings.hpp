@@ -6,45 +6,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include <dripgate/http/address.hpp>
 #include <dripgate/keyed_limiter.hpp>
-#include <dripgate/redis/sha256.hpp>
+
+#include "engine/rule_settings.hpp"
 
 namespace dripgate::app {
-
-using namespace std::chrono_literals;
-using std::chrono::nanoseconds;
-
-struct key_source {
-  enum class kind : std::uint8_t { global, ip, header };
-
-  kind from = kind::global;
-  std::string header;
-};
-
-struct tier_settings {
-  std::string name;
-  any_policy limit = token_bucket::unlimited();
-  std::vector<redis::sha256_digest> keys;
-};
-
-struct rule_settings {
-  std::string name;
-  std::string path;  // empty for any; likewise the methods and the host
-  std::vector<std::string> methods;
-  std::string host;
-
-  key_source by;
-  any_policy limit = token_bucket::unlimited();
-  std::uint64_t cost = 1;
-  std::optional<nanoseconds> wait;
-  std::vector<http::network> exempt;
-  std::vector<tier_settings> tiers;
-  bool dry_run = false;
-  bool spread = false;  // over a cluster's slots
-};
 
 struct timeout_settings {
   nanoseconds idle = 60s;      // between a client's requests
@@ -89,7 +56,7 @@ struct fixed_settings {
   bool operator==(const fixed_settings&) const = default;
 };
 
-struct settings {
+struct settings : rule_set_settings {
   fixed_settings fixed;
 
   std::optional<upstream_settings> upstream;
@@ -97,12 +64,7 @@ struct settings {
   std::optional<bool> preserve_host;      // by default, unless the upstream is https
   std::optional<bool> forwarded_headers;  // likewise
 
-  std::vector<http::network> trusted_proxies;
-  unsigned ipv6_prefix = 56;
-  std::vector<std::string> exempt_paths;
-  nanoseconds wait{};
   timeout_settings timeouts;
-  std::vector<rule_settings> rules;
 };
 
 }  // namespace dripgate::app

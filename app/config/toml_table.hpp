@@ -36,8 +36,8 @@ class toml_table {
     for (const config_key<Target>& key : keys) {
       if (key.by_default == required) required_.push_back(key.name);
       const auto take = [&](const toml::node& value) {
-        blaming(place_of(value.source()),
-                [&] { key.set(target, text_of(value, key.name, key.form)); });
+        while_reading(place_of(value.source()),
+                      [&] { key.set(target, text_of(value, key.name, key.form)); });
       };
       const toml::node* const value = find(key.name);
       if (value == nullptr) continue;

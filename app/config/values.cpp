@@ -13,7 +13,7 @@
 #include <dripgate/policy/parse_policy.hpp>
 #include <dripgate/spelling.hpp>
 
-#include "net/listener.hpp"
+#include "config/endpoint.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {

@@ -1,29 +1,17 @@
-// Asio's types on one concrete executor, which spares every operation a virtual call.
+// Asio's sockets and timers, on the executor of a `task`.
 #pragma once
 
 #include <utility>
 
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/awaitable.hpp>
-#include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/use_awaitable.hpp>
+
+#include "task.hpp"
 
 namespace dripgate::app {
 
-namespace asio = boost::asio;
-using boost::system::error_code;
 using tcp = asio::ip::tcp;
-
-using executor = asio::io_context::executor_type;
 using tcp_socket = tcp::socket::rebind_executor<executor>::other;
 using timer = asio::steady_timer::rebind_executor<executor>::other;
-
-template <class Result = void>
-using task = asio::awaitable<Result, executor>;
-
-/// Makes an operation awaitable in a `task`, with its error as the first value of a tuple.
-inline constexpr asio::as_tuple_t<asio::use_awaitable_t<executor>> as_result;
 
 }  // namespace dripgate::app

@@ -38,7 +38,7 @@ task<error_code> channel::fill(instant deadline) {
                                              : socket_.async_read_some(room, as_result));
   in_.commit(bytes);
   if (bytes == read_size_) read_size_ = std::min(read_size_ * 4, largest_read);
-  co_return blame(error);
+  co_return as_timeout_if_late(error);
 }
 
 bool channel::try_flush() {
@@ -63,19 +63,19 @@ task<error_code> channel::flush(std::chrono::nanoseconds timeout) {
     rest += sent;
   }
   out_.clear();
-  co_return blame(error);
+  co_return as_timeout_if_late(error);
 }
 
 task<error_code> channel::connect(const tcp::endpoint& endpoint) {
   auto [error] = co_await socket_.async_connect(endpoint, as_result);
   if (!error) socket_.set_option(tcp::no_delay{true}, error);
-  co_return blame(error);
+  co_return as_timeout_if_late(error);
 }
 
 task<error_code> channel::start_tls(tls_client& trust, const std::string& host) {
   tls_ = trust.stream_over(socket_, {host});
   const auto [error] = co_await tls_->async_handshake(asio::ssl::stream_base::client, as_result);
-  co_return blame(error);
+  co_return as_timeout_if_late(error);
 }
 
 void channel::expire_at(instant deadline) {
@@ -97,7 +97,7 @@ void channel::arm(instant due) {
   });
 }
 
-error_code channel::blame(error_code error) const {
+error_code channel::as_timeout_if_late(error_code error) const {
   return error && timed_out_ ? asio::error::timed_out : error;
 }
 

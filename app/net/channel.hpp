@@ -79,7 +79,7 @@ class channel : public std::enable_shared_from_this<channel> {
   void arm(instant due);
 
   /// `error`, or `timed_out` if the deadline caused it.
-  error_code blame(error_code error) const;
+  error_code as_timeout_if_late(error_code error) const;
 
   tcp_socket socket_;
   std::unique_ptr<asio::ssl::stream<tcp_socket&>> tls_;

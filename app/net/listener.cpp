@@ -2,15 +2,12 @@
 
 #include <sys/resource.h>
 
-#include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 #include <boost/asio/co_spawn.hpp>
 
-#include <dripgate/http/text.hpp>
 #include <dripgate/sampler.hpp>
 
 namespace dripgate::app {
@@ -26,26 +23,6 @@ void raise_descriptor_limit() {
 }
 
 }  // namespace
-
-tcp::endpoint parse_endpoint(std::string_view text) {
-  text = http::trimmed(text);
-  const std::size_t colon = text.rfind(':');
-  const std::string_view digits = text.substr(colon == std::string_view::npos ? 0 : colon + 1);
-  std::string_view host =
-      http::trimmed(text.substr(0, colon == std::string_view::npos ? 0 : colon), "[]");
-  if (host.empty() || http::equal_ignoring_case(host, "localhost")) host = "127.0.0.1";
-
-  std::uint16_t port = 0;
-  const auto [end, bad_port] = std::from_chars(digits.begin(), digits.end(), port);
-  error_code bad_host;
-  const asio::ip::address address = asio::ip::make_address(host, bad_host);
-  if (bad_port != std::errc{} || end != digits.end() || bad_host) {
-    throw std::invalid_argument{fmt::format(
-        "{:?} is not an address and a port, such as 127.0.0.1:8080, 0.0.0.0:80 or [::1]:8080",
-        text)};
-  }
-  return {address, port};
-}
 
 std::string url_of(const tcp::endpoint& endpoint) {
   const std::string host = endpoint.address().to_string();

@@ -9,9 +9,6 @@
 
 namespace dripgate::app {
 
-/// Reads HOST:PORT, or a port alone for loopback. Throws std::invalid_argument.
-tcp::endpoint parse_endpoint(std::string_view text);
-
 std::string url_of(const tcp::endpoint& endpoint);
 
 /// Runs `work` in the background. An exception ends only that task, and is logged.

@@ -14,8 +14,8 @@
 #include <dripgate/throttle.hpp>
 
 #include "config/flags.hpp"
-#include "open_store.hpp"
 #include "pipe/monitor.hpp"
+#include "runtime/open_store.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
@@ -26,7 +26,7 @@ constexpr std::size_t buffer_bytes = std::size_t{256} * 1024;
 
 /// Runs a read or a write, and waits where another process made the descriptor non-blocking.
 template <class Transfer>
-ssize_t patiently(int descriptor, short event, const Transfer& transfer) {
+ssize_t when_ready(int descriptor, short event, const Transfer& transfer) {
   while (true) {
     const ssize_t bytes = transfer();
     if (bytes >= 0 || (errno != EINTR && errno != EAGAIN)) return bytes;
@@ -36,27 +36,34 @@ ssize_t patiently(int descriptor, short event, const Transfer& transfer) {
 }
 
 /// About a millisecond's worth.
-std::uint64_t slice_of(const any_policy& rule) {
-  if (rule.is_unlimited()) return buffer_bytes;
+std::uint64_t slice_of(const any_policy& policy) {
+  if (policy.is_unlimited()) return buffer_bytes;
   const double bytes =
-      static_cast<double>(rule.count()) * (1ms / std::chrono::duration<double>{rule.period()});
+      static_cast<double>(policy.count()) * (1ms / std::chrono::duration<double>{policy.period()});
   return static_cast<std::uint64_t>(std::clamp(bytes, 1.0, static_cast<double>(max_count) / 8));
 }
 
 /// A burst of one byte would pass a byte at a time. A shared limit has no slack for late timers,
 /// so there the burst has to cover them.
-any_policy with_room_for_slices(const any_policy& rule, bool is_shared) {
+any_policy with_room_for_slices(const any_policy& policy, bool is_shared) {
   const bool needs_burst =
-      rule.counts_bytes() && !rule.burst_typed() && rule.get_if<token_bucket>() != nullptr;
-  if (!needs_burst) return rule;
-  return token_bucket{rule.count(), rule.period(), slice_of(rule) * (is_shared ? 4 : 1)};
+      policy.counts_bytes() && !policy.burst_typed() && policy.get_if<token_bucket>() != nullptr;
+  if (!needs_burst) return policy;
+  return token_bucket{policy.count(), policy.period(), slice_of(policy) * (is_shared ? 4 : 1)};
+}
+
+/// A fault of the store, as opposed to one of this limit's own.
+bool may_pass(std::error_code fault) {
+  return fault.category() == error_category() && fault != errc::store_state_unreadable &&
+         fault != errc::cost_never_fits;
 }
 
 class copier {
  public:
-  copier(gate& limit, const pipe_flags& flags, monitor& progress)
+  copier(gate& limit, bool is_shared, const pipe_flags& flags, monitor& progress)
       : pace_{limit},
-        wanted_{limit.claim_for(flags.key)},
+        wanted_{limit.claim(flags.key)},
+        is_shared_{is_shared},
         samples_{flags.sample},
         progress_{progress} {}
 
@@ -94,9 +101,7 @@ class copier {
       try {
         return samples_ ? take_if_free() : take_in_turn();
       } catch (const std::system_error& fault) {
-        if (!wanted_.limit->is_remote() || fault.code() == errc::store_state_unreadable ||
-            fault.code().category() != error_category())
-          throw;
+        if (!may_pass(fault.code())) throw;
         if (samples_) return false;
         std::this_thread::sleep_for(100ms);
       }
@@ -106,7 +111,7 @@ class copier {
   bool take_if_free() { return static_cast<bool>(try_acquire_all(wanted_)); }
 
   bool take_in_turn() {
-    if (wanted_.limit->is_remote() || !pace_.try_acquire_for(wanted_, 0s)) {
+    if (is_shared_ || !pace_.try_acquire_for(wanted_, 0s)) {
       flush();
       pace_.acquire(wanted_);
     }
@@ -122,7 +127,7 @@ class copier {
   void flush() {
     progress_.count(std::exchange(seen_, 0), std::exchange(passed_, 0), std::exchange(dropped_, 0));
     for (std::string_view rest = due_; !rest.empty();) {
-      const ssize_t sent = patiently(
+      const ssize_t sent = when_ready(
           STDOUT_FILENO, POLLOUT, [&] { return write(STDOUT_FILENO, rest.data(), rest.size()); });
       if (sent < 0 && errno == EPIPE) progress_.finish();
       if (sent < 0)
@@ -134,7 +139,7 @@ class copier {
 
   bool refill() {
     flush();
-    const ssize_t got = patiently(
+    const ssize_t got = when_ready(
         STDIN_FILENO, POLLIN, [&] { return read(STDIN_FILENO, buffer_.data(), buffer_.size()); });
     if (got < 0) throw std::system_error{errno, std::generic_category(), "cannot read the input"};
     unseen_ = {buffer_.data(), static_cast<std::size_t>(got)};
@@ -143,6 +148,7 @@ class copier {
 
   throttle pace_;
   claim wanted_;
+  bool is_shared_;  // so that any ask takes time, during which no output may lie waiting
   bool samples_;
   monitor& progress_;
 
@@ -170,18 +176,18 @@ void pipe(const pipe_flags& flags) {
   // Static, since its thread runs until the process ends.
   static monitor progress{typed.counts_bytes(), flags.sample};
   const std::unique_ptr store = open_store(shared);
-  const any_policy rule = with_room_for_slices(typed, store != nullptr);
-  std::unique_ptr<gate> limit = std::make_unique<limiter<>>(rule);
+  const any_policy policy = with_room_for_slices(typed, store != nullptr);
+  std::unique_ptr<gate> limit = std::make_unique<limiter<>>(policy);
   if (store) {
     spdlog::info("sharing the limit through {}, with the prefix {:?}", store->location(),
                  shared.prefix);
     limit = std::make_unique<redis::limiter>(*store, typed.counts_bytes() ? "pipe-bytes" : "pipe",
-                                             rule, redis::limiter_options{.max_keys = 1});
+                                             policy, redis::limiter_options{.max_keys = 1});
   }
 
-  copier copy{*limit, flags, progress};
+  copier copy{*limit, store != nullptr, flags, progress};
   if (typed.counts_bytes()) {
-    copy.copy_bytes(std::min(slice_of(rule), rule.largest_cost()));
+    copy.copy_bytes(std::min(slice_of(policy), policy.largest_cost()));
   } else {
     copy.copy_lines();
   }

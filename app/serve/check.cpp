@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <dripgate/redis/store.hpp>
+
 #include "config/in_words.hpp"
 #include "serve/serve.hpp"
 #include "serve/site.hpp"
@@ -7,7 +9,7 @@
 namespace dripgate::app {
 
 void check(const std::string& path) {
-  const site checked{load_settings({.config_file = path}), nullptr, nullptr};
+  const site checked{load_settings({.config_file = path}), 0};
   const settings& config = checked.config();
   fmt::print("listens on {}, {}\n", config.fixed.listen, service_in_words(config));
   if (const std::string& url = config.fixed.store.url; !url.empty()) {

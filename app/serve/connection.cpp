@@ -28,10 +28,10 @@ task<> connection::serve(tcp_socket socket, worker& owner) {
 
 connection::connection(tcp_socket socket, const http::address& peer, worker& owner)
     : worker_{owner},
-      site_{owner.current},
+      site_{owner.shared.current.get()},
       client_{std::make_shared<channel>(std::move(socket))},
       request_{reader_.head(), peer},
-      admission_{owner} {
+      checkpoint_{owner} {
   worker_.clients.insert(this);
 }
 
@@ -83,7 +83,7 @@ std::optional<instant> connection::prepare_to_read() {
 }
 
 bool connection::decide_now() {
-  if (site_ != worker_.current) site_ = worker_.current;
+  if (!worker_.shared.current.is_current(site_)) site_ = worker_.shared.current.get();
   const message_head& head = reader_.head();
   style_ = {head.is_http_1_1, head.keep_alive, head.known_method == verb::head};
   if (!site_->config().fixed.admin.empty()) started_ = client_->now();
@@ -97,10 +97,9 @@ bool connection::decide_now() {
       request_.take_from_forwarded_headers();
       is_forwarded_ = true;
     }
-    return admission_.decide_now(*site_, request_);
+    return checkpoint_.decide_now(request_);
   } catch (const http::bad_request& fault) {
-    style_.keep_alive = false;
-    admission_.refuse(400, fault.what());
+    checkpoint_.refuse(400, fault.what());
     return true;
   }
 }
@@ -111,9 +110,9 @@ task<> connection::finish_request(bool decided) {
     style_.keep_alive = false;
     co_return;
   }
-  if (!decided && !co_await admission_.decide_later(*client_)) style_.keep_alive = false;
+  if (!decided && !co_await checkpoint_.decide_later(*client_)) style_.keep_alive = false;
   if (forwards()) {
-    exchange passing{worker_, *site_, {*client_, reader_, request_, admission_.verdict(), style_}};
+    exchange passing{worker_, *site_, {*client_, reader_, request_, checkpoint_.verdict(), style_}};
     observe_latency(co_await passing.run());
     co_return;
   }
@@ -123,7 +122,7 @@ task<> connection::finish_request(bool decided) {
 
 /// Gives up on the connection where the body is not worth reading, or cannot be read.
 task<> connection::discard_body() {
-  const bool admitted = admission_.verdict().admitted();
+  const bool admitted = checkpoint_.verdict().admitted();
   const message_head& head = reader_.head();
   const bool expects =
       head.is_http_1_1 && http::equal_ignoring_case(head.value_of(field::expect), "100-continue");
@@ -144,16 +143,17 @@ task<> connection::discard_body() {
   }
   if (body != progress::done) style_.keep_alive = false;
   if (body != progress::done && body != progress::need_more) {
-    admission_.refuse(400, "the request's body is malformed or incomplete");
+    checkpoint_.refuse(400, "the request's body is malformed or incomplete");
   }
 }
 
 void connection::answer() {
-  const http::verdict& verdict = admission_.verdict();
+  const http::verdict& verdict = checkpoint_.verdict();
   const std::string& forward_auth = site_->config().fixed.forward_auth;
   std::string& out = client_->output();
   if (worker_.shared.draining.load(std::memory_order_relaxed) && client_->input().empty())
     style_.keep_alive = false;
+  if (verdict.status() == 400) style_.keep_alive = false;
   // nginx takes only 401 and 403 as a refusal; its configuration turns this back.
   const bool is_for_nginx = forward_auth == "nginx" && is_forwarded_;
   if (is_for_nginx && !verdict.admitted()) {
@@ -178,16 +178,16 @@ void connection::observe_latency(std::optional<instant> answered) {
 void connection::reject(progress fault) {
   style_ = {};
   if (fault == progress::too_large) {
-    admission_.refuse(431, "a request's head may have at most 32 KiB and 200 lines");
+    checkpoint_.refuse(431, "a request's head may have at most 32 KiB and 200 lines");
   } else {
-    admission_.refuse(400, "malformed request");
+    checkpoint_.refuse(400, "malformed request");
   }
   answer();
 }
 
 /// Closing with input unread sends a reset, which can destroy the answer before it is read.
 task<> connection::linger() {
-  if (admission_.verdict().admitted() && reader_.is_done() && client_->input().empty()) co_return;
+  if (checkpoint_.verdict().admitted() && reader_.is_done() && client_->input().empty()) co_return;
   client_->close_output();
   const instant end = client_->now() + longest_linger;
   while (client_->now() < end) {

@@ -7,7 +7,7 @@
 
 #include "net/message_reader.hpp"
 #include "net/response.hpp"
-#include "serve/admission.hpp"
+#include "serve/checkpoint.hpp"
 #include "serve/request.hpp"
 #include "serve/worker.hpp"
 
@@ -36,7 +36,7 @@ class connection {
   void reject(progress fault);
   task<> linger();
 
-  bool forwards() const { return admission_.verdict().admitted() && site_->config().upstream; }
+  bool forwards() const { return checkpoint_.verdict().admitted() && site_->config().upstream; }
   const timeout_settings& timeouts() const { return site_->config().timeouts; }
 
   worker& worker_;
@@ -44,7 +44,7 @@ class connection {
   std::shared_ptr<channel> client_;
   request_reader reader_;
   request request_;
-  admission admission_;
+  checkpoint checkpoint_;
   reply_style style_;
   instant started_;
   std::optional<instant> head_deadline_;

@@ -98,7 +98,7 @@ task<error_code> exchange::send_and_await_head(const std::string& outgoing) {
     const progress got = response_.read_head(*upstream_, client_.style.headless);
     const message_head& head = response_.head();
     if (got == progress::need_more) {
-      fault = co_await upstream_->fill(patience());
+      fault = co_await upstream_->fill(upstream_timeout());
       heard_upstream_ = heard_upstream_ || !fault;
     } else if (got != progress::done || !is_acceptable(head)) {
       break;
@@ -131,7 +131,7 @@ task<> exchange::upload() {
     if (co_await upstream_->flush(timeouts().upstream)) upload_abandoned_ = true;
     if (upload_abandoned_ || client_.reader.is_done()) break;
     awaits_client_ = true;
-    upstream_->expire_at(upstream_->now() + patience());
+    upstream_->expire_at(upstream_->now() + upstream_timeout());
     const error_code error = co_await client_.link.fill(timeouts().client);
     awaits_client_ = false;
     if (upload_abandoned_) break;
@@ -159,7 +159,7 @@ task<> exchange::relay_response() {
 
   progress body = response_.read_body(*upstream_, sink);
   while (body == progress::need_more && !co_await client_.link.flush(timeouts().client)) {
-    const error_code error = co_await upstream_->fill(patience());
+    const error_code error = co_await upstream_->fill(upstream_timeout());
     if (!error) {
       body = response_.read_body(*upstream_, sink);
     } else if (error == asio::error::eof && response_.read_end_of_input(sink)) {
@@ -187,14 +187,15 @@ task<> exchange::tunnel() {
 }
 
 /// The upstream is not at fault while it waits for the client's body.
-nanoseconds exchange::patience() const {
+nanoseconds exchange::upstream_timeout() const {
   return timeouts().upstream + (awaits_client_ ? timeouts().client : 0s);
 }
 
 void exchange::note_fault(error_code error) const {
-  services& shared = worker_.shared;
-  shared.upstream_faults.add(
-      worker_.index, error == asio::error::timed_out ? services::silent : services::unreachable);
+  gateway_state& shared = worker_.shared;
+  shared.upstream_faults.add(worker_.index, error == asio::error::timed_out
+                                                ? gateway_state::silent
+                                                : gateway_state::unreachable);
   if (const sample taken = shared.upstream_log.try_sample()) {
     spdlog::warn("the upstream {} failed: {} ({} more times since the last such line)",
                  site_.upstream().url(), error.message(), taken.skipped);

@@ -39,7 +39,7 @@ class exchange {
   task<> upload();
   task<> relay_response();
   task<> tunnel();
-  nanoseconds patience() const;
+  nanoseconds upstream_timeout() const;
   void answer_fault(error_code error);
   void note_fault(error_code error) const;
   void answer(unsigned status, std::string_view text) const;

@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <dripgate/http/keys.hpp>
-
+#include "engine/attributes.hpp"
 #include "net/message_reader.hpp"
 
 namespace dripgate::app {
@@ -14,7 +13,7 @@ namespace dripgate::app {
 /// Takes `_` for `-`, as CGI and the frameworks after it do.
 bool is_same_header(std::string_view left, std::string_view right);
 
-class request final : public http::request_view {
+class request final : public attributes {
  public:
   request(const message_head& head, const http::address& peer)
       : head_{&head}, peer_{peer}, peer_text_{peer.to_string()} {}
@@ -30,6 +29,7 @@ class request final : public http::request_view {
   std::string_view authority() const { return authority_; }
 
   http::address peer() const override { return peer_; }
+  std::string_view host() const override { return host_name(authority_); }
   std::string_view method() const override { return method_; }
   std::string_view target() const override { return target_; }
   std::vector<std::string_view> header_lines(std::string_view name) const override;

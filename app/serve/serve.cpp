@@ -1,72 +1,42 @@
-// The control thread: it accepts connections for the workers, answers the admin listener, reloads
-// and drains.
+// The gateway's part of the control thread: it accepts connections for the workers.
 #include "serve/serve.hpp"
 
-#include <sched.h>
-
 #include <deque>
-#include <thread>
 
 #include <spdlog/spdlog.h>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/signal_set.hpp>
-#include <boost/asio/use_future.hpp>
 
+#include "config/endpoint.hpp"
 #include "config/in_words.hpp"
-#include "net/listener.hpp"
-#include "open_store.hpp"
-#include "serve/admin.hpp"
+#include "runtime/runtime.hpp"
 #include "serve/connection.hpp"
 #include "usage_error.hpp"
 
 namespace dripgate::app {
 namespace {
 
-constexpr std::size_t most_admin_connections = 256;
-
-settings with_thread_count(settings config) {
-  cpu_set_t usable{};
-  sched_getaffinity(0, sizeof usable, &usable);
-  if (config.fixed.threads == 0)
-    config.fixed.threads = static_cast<std::size_t>(std::max(CPU_COUNT(&usable), 1));
-  return config;
-}
-
-class server {
+class gateway final : public front {
  public:
-  server(const serve_flags& flags, settings config)
+  gateway(const serve_flags& flags, const settings& config)
       : flags_{flags},
         fixed_{config.fixed},
-        shared_{fixed_.threads, open_store(fixed_.store, true)},
-        current_{std::make_shared<site>(std::move(config), shared_.store.get(), nullptr)},
-        clients_{control_, parse_endpoint(fixed_.listen), "--listen"} {
-    if (!fixed_.admin.empty()) admin_.emplace(control_, parse_endpoint(fixed_.admin), "--admin");
-    for (std::size_t i = 0; i < fixed_.threads; ++i) workers_.emplace_back(i, shared_, current_);
+        shared_{config},
+        runtime_{config},
+        clients_{runtime_.control(), parse_endpoint(fixed_.listen), "--listen"} {
+    for (worker_thread& each : runtime_.workers())
+      workers_.emplace_back(each.io, each.own_desk, shared_);
   }
 
-  void run() {
-    for (worker& each : workers_) {
-      std::thread{[&io = each.io, work = make_work_guard(each.io)] { io.run(); }}.detach();
-    }
-    spawn(control_, clients_.run([this]() -> auto& { return next_worker().io; },
-                                 [this](tcp_socket socket) { hand_over(std::move(socket)); }));
-    if (admin_) {
-      spawn(control_, admin_->run([this]() -> auto& { return control_; },
-                                  [this](tcp_socket socket) { accept_admin(std::move(socket)); }));
-    }
-    spawn(control_, obey_signals());
-    announce();
-    control_.run();
+  [[noreturn]] void run() {
+    spawn(runtime_.control(),
+          clients_.run([this]() -> auto& { return next_worker().io; },
+                       [this](tcp_socket socket) { hand_over(std::move(socket)); }));
+    runtime_.announce();
+    announce(shared_.current.get()->config());
+    runtime_.run(*this);
   }
 
  private:
-  void announce() const {
-    const settings& config = current_->config();
-    if (shared_.store)
-      spdlog::info("sharing limits through {}, with the prefix {:?}", shared_.store->location(),
-                   fixed_.store.prefix);
-    if (admin_)
-      spdlog::info("/healthz, /readyz and /metrics are on {}", url_of(admin_->endpoint()));
+  void announce(const settings& config) const {
     if (!fixed_.forward_auth.empty() && config.trusted_proxies.empty()) {
       spdlog::warn("every request will get 400 until you name the proxy with --trusted-proxy");
     }
@@ -93,24 +63,7 @@ class server {
     spawn(owner.io, connection::serve(std::move(socket), owner));
   }
 
-  void accept_admin(tcp_socket socket) {
-    if (admin_connections_ == most_admin_connections)
-      return turn_away(socket, "too many connections");
-    ++admin_connections_;
-    asio::co_spawn(control_.get_executor(), serve_admin(std::move(socket), shared_, current_),
-                   [this](const std::exception_ptr& /*fault*/) { --admin_connections_; });
-  }
-
-  task<> obey_signals() {
-    while (std::get<1>(co_await signals_.async_wait(as_result)) == SIGHUP) reload();
-    spdlog::info("finishing the requests in flight; another signal stops at once");
-    spawn(control_, drain());
-    while (std::get<1>(co_await signals_.async_wait(as_result)) == SIGHUP) {
-    }
-    control_.stop();
-  }
-
-  void reload() try {
+  void reload() override {
     if (!flags_.config_file) reject("there is no --config file");
     settings next = with_thread_count(load_settings(flags_));
     if (std::exchange(next.fixed, fixed_) != fixed_) {
@@ -118,21 +71,17 @@ class server {
           "listen, admin, threads, max_keys, max_connections, forward_auth and the store's "
           "settings keep their old values until a restart");
     }
-    if (next.upstream.has_value() != current_->config().upstream.has_value()) {
+    const std::shared_ptr previous = shared_.current.get();
+    if (next.upstream.has_value() != previous->config().upstream.has_value()) {
       reject("adding or removing the upstream needs a restart");
     }
-    current_ = std::make_shared<site>(std::move(next), shared_.store.get(), current_.get());
-    for (worker& each : workers_) {
-      // Waited for, so that once the line below is logged, every new request meets the new rules.
-      asio::post(each.io, asio::use_future([&] { each.current = current_; })).wait();
-    }
-    shared_.waits.recheck();
-    spdlog::info("reloaded {}: {} rules", *flags_.config_file, current_->rules().size());
-  } catch (const std::exception& fault) {
-    spdlog::error("not reloaded, so the old rules go on: {}", fault.what());
+    const auto fresh = std::make_shared<site>(std::move(next), previous->version() + 1);
+    runtime_.reload(fresh->config());
+    shared_.current.replace(fresh);
+    spdlog::info("reloaded {}: {} rules", *flags_.config_file, fresh->config().rules.size());
   }
 
-  task<> drain() {
+  nanoseconds begin_drain() override {
     shared_.draining = true;
     clients_.close();
     for (worker& each : workers_) {
@@ -140,28 +89,26 @@ class server {
         for (connection* const client : each.clients) client->close_if_idle();
       });
     }
-    timer pause{control_};
-    const instant end = default_clock::now() + current_->config().timeouts.drain;
-    while (shared_.connections > 0 && default_clock::now() < end) {
-      // In time for those that still wait their turn to get an answer.
-      if (end - default_clock::now() < 500ms) shared_.waits.close();
-      pause.expires_after(10ms);
-      co_await pause.async_wait(as_result);
-    }
-    if (shared_.connections > 0)
-      spdlog::warn("cutting off {} connections", shared_.connections.load());
-    control_.stop();
+    return shared_.current.get()->config().timeouts.drain;
+  }
+
+  std::size_t connections() const override { return shared_.connections; }
+
+  void add_metrics(metrics_page& page) const override {
+    page.begin("connections", "Open connections from clients.").add(connections());
+    page.begin("upstream_errors_total", "Requests that the upstream failed.")
+        .add(shared_.upstream_faults.total(gateway_state::unreachable), {{"kind", "failed"}})
+        .add(shared_.upstream_faults.total(gateway_state::silent), {{"kind", "timeout"}});
+    page.begin("request_duration_seconds",
+               "From a request's head to its response's, waits included.")
+        .add_histogram(shared_.latency);
   }
 
   const serve_flags& flags_;
   fixed_settings fixed_;
-  asio::io_context control_{1};
-  asio::signal_set::rebind_executor<executor>::other signals_{control_, SIGINT, SIGTERM, SIGHUP};
-  services shared_;
-  std::shared_ptr<const site> current_;
+  gateway_state shared_;
+  runtime runtime_;
   listener clients_;
-  std::optional<listener> admin_;
-  std::size_t admin_connections_ = 0;
   std::deque<worker> workers_;
   std::size_t turn_ = 0;
 };
@@ -169,10 +116,7 @@ class server {
 }  // namespace
 
 void serve(const serve_flags& flags) {
-  server running{flags, with_thread_count(load_settings(flags))};
-  running.run();
-  // Connections that were cut off still have coroutines on the workers. Nothing needs saving.
-  std::_Exit(EXIT_SUCCESS);
+  gateway{flags, with_thread_count(load_settings(flags))}.run();
 }
 
 }  // namespace dripgate::app

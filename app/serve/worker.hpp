@@ -7,26 +7,25 @@
 #include <memory>
 #include <unordered_set>
 
-#include <dripgate/throttle.hpp>
-
-#include "serve/counters.hpp"
+#include "engine/desk.hpp"
+#include "runtime/latency_histogram.hpp"
 #include "serve/site.hpp"
 #include "serve/upstream_pool.hpp"
 
 namespace dripgate::app {
 
 /// Safe from any thread.
-struct services {
+struct gateway_state {
   enum upstream_fault : std::uint8_t { unreachable, silent, fault_kinds };
 
-  services(std::size_t workers, std::unique_ptr<redis::store> opened)
-      : store{std::move(opened)}, upstream_faults{workers}, latency{workers} {}
+  explicit gateway_state(const settings& config)
+      : current{std::make_shared<site>(config, 0)},
+        upstream_faults{config.fixed.threads},
+        latency{config.fixed.threads} {}
 
-  std::unique_ptr<redis::store> store;  // may be null
-  throttle waits{std::vector<limit_source>{}};
-
-  std::atomic<std::size_t> connections = 0;
+  published<site> current;
   std::atomic<bool> draining = false;
+  alignas(64) std::atomic<std::size_t> connections = 0;
 
   counters<fault_kinds> upstream_faults;
   latency_histogram latency;
@@ -38,16 +37,15 @@ class connection;
 
 /// Belongs to its own thread.
 struct worker {
-  worker(std::size_t number, services& common, std::shared_ptr<const site> first)
-      : index{number}, shared{common}, current{std::move(first)} {}
+  worker(asio::io_context& context, desk& own, gateway_state& common)
+      : io{context}, own_desk{own}, index{own.index()}, shared{common} {}
 
+  asio::io_context& io;
+  desk& own_desk;
   std::size_t index;
-  services& shared;
-  std::shared_ptr<const site> current;
+  gateway_state& shared;
 
   std::unordered_set<connection*> clients;
-
-  asio::io_context io{1};
   upstream_pool pool{io.get_executor()};
 };
 

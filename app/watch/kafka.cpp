@@ -55,9 +55,9 @@ kafka_settings::kafka_settings(const watch_flags& flags, const std::string& brok
   for (int number = 1; std::getline(lines, line); ++number) {
     const std::string_view text = http::trimmed(line);
     if (text.empty() || text.starts_with('#') || text.starts_with('!')) continue;
-    blaming(fmt::format("{}:{}", flags.file, number), [&] { add(text); });
+    while_reading(fmt::format("{}:{}", flags.file, number), [&] { add(text); });
   }
-  for (const std::string& setting : flags.settings) blaming("-X", [&] { add(setting); });
+  for (const std::string& setting : flags.settings) while_reading("-X", [&] { add(setting); });
   if (!brokers.empty()) add("bootstrap.servers=" + brokers);
 
   const auto names_brokers = [](const auto& each) {

@@ -6,10 +6,10 @@
 #include <spdlog/spdlog.h>
 #include <boost/asio/signal_set.hpp>
 #include <boost/json/serialize.hpp>
-#include <boost/url/parse.hpp>
 
-#include "net/listener.hpp"
-#include "net/response.hpp"
+#include "config/endpoint.hpp"
+#include "net/counted.hpp"
+#include "net/page_server.hpp"
 #include "usage_error.hpp"
 #include "watch/access.hpp"
 #include "watch/demo.hpp"
@@ -21,8 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t most_viewers = 100;
-constexpr std::size_t most_connections = 1000;
-constexpr auto request_timeout = 10s;
 
 struct page_file {
   std::string_view path;
@@ -47,16 +45,6 @@ constexpr auto page_files = std::to_array<page_file>({
     }});
 // clang-format on
 
-void answer(channel& client, const message_head& head, unsigned status, std::string_view body,
-            std::string_view type = "text/plain") {
-  append_status_line(client.output(), status);
-  client.output() +=
-      "Content-Security-Policy: default-src 'self'; img-src data:; frame-ancestors 'none'\r\n"
-      "X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\nCache-Control: "
-      "no-store\r\n";
-  append_text(client.output(), body, {}, {.headless = head.known_method == verb::head}, type);
-}
-
 std::string as_json(const topic_list& list) {
   if (!list.fault.empty()) return error_frame(list.fault, "kafka");
   boost::json::array topics;
@@ -65,55 +53,28 @@ std::string as_json(const topic_list& list) {
   return boost::json::serialize(topics);
 }
 
-/// Counts something for as long as it lives.
-class counted {
- public:
-  explicit counted(std::size_t& count) : count_{++count} {}
-  counted(const counted&) = delete;
-  counted& operator=(const counted&) = delete;
-  ~counted() { --count_; }
-
- private:
-  std::size_t& count_;
-};
-
 class watch_server {
  public:
   watch_server(const watch_flags& flags, const std::string& brokers)
-      : usual_limit_{blaming("--limit", [&] { return read_view_limit(flags.limit); })},
+      : usual_limit_{while_reading("--limit", [&] { return read_view_limit(flags.limit); })},
         settings_{flags, brokers},
-        clients_{io_, blaming("--listen", [&] { return parse_endpoint(flags.listen); }),
-                 "--listen"} {}
+        clients_{io_,
+                 while_reading("--listen", [&] { return parse_endpoint(flags.listen); }),
+                 "--listen",
+                 {.connections = 1000, .timeout = 10s}} {}
 
   void run() {
     asio::signal_set signals{io_, SIGINT, SIGTERM};
     signals.async_wait([this](error_code /*error*/, int /*signal*/) { io_.stop(); });
-    spawn(io_, clients_.run([this]() -> auto& { return io_; },
-                            [this](tcp_socket socket) { spawn(io_, serve(std::move(socket))); }));
+    clients_.start([this](const page_request& asked) { return route(asked); });
     spdlog::info("listening on {}/{}{}; open it in a browser", url_of(clients_.endpoint()),
                  access_.token().empty() ? "" : "?token=", access_.token());
     io_.run();
   }
 
  private:
-  task<> serve(tcp_socket socket) {
-    if (connections_ == most_connections) co_return turn_away(socket, "too many connections");
-    const counted open{connections_};
-    const auto client = std::make_shared<channel>(std::move(socket));
-    request_reader reader;
-    const progress got = co_await reader.await_head(*client, client->now() + request_timeout);
-    if (got == progress::need_more) co_return;
-    const auto url =
-        boost::urls::parse_origin_form(got == progress::done ? reader.head().target : "");
-    if (url) {
-      co_await route(*client, reader.head(), *url);
-    } else {
-      answer(*client, {}, 400, "malformed request");
-    }
-    co_await client->flush(request_timeout);
-  }
-
-  task<> route(channel& client, const message_head& head, boost::urls::url_view url) {
+  task<> route(const page_request& asked) {
+    const auto& [client, head, url] = asked;
     const std::string path = url.path();
     const auto* const file = std::ranges::find(page_files, path, &page_file::path);
     const auto token = url.params().find("token");
@@ -123,17 +84,17 @@ class watch_server {
     const std::string& offered = is_public ? access_.token() : in_url;
 
     if (const std::string_view objection = access_.objection(head, offered); !objection.empty()) {
-      answer(client, head, 403, objection);
+      asked.answer(403, objection);
     } else if (file != page_files.end()) {
-      answer(client, head, 200, file->text, file->type);
+      asked.answer(200, file->text, file->type);
     } else if (path == "/topics") {
       const topic_list list = co_await topics_.topics();
-      answer(client, head, list.fault.empty() ? 200 : 502, as_json(list), "application/json");
+      asked.answer(list.fault.empty() ? 200 : 502, as_json(list), "application/json");
     } else if (path == "/ws") {
       co_await open_view(std::move(client.socket()), head, url);
       malloc_trim(0);  // or the prefetch stays with the allocator
     } else {
-      answer(client, head, 404, "not found");
+      asked.answer(404, "not found");
     }
   }
 
@@ -159,10 +120,9 @@ class watch_server {
   any_policy usual_limit_;
   kafka_settings settings_;
   asio::io_context io_{1};
-  listener clients_;
+  page_server clients_;
   access_check access_{clients_.endpoint().address().is_loopback()};
   catalog topics_{settings_};
-  std::size_t connections_ = 0;
   std::size_t viewers_ = 0;
 };
 

@@ -39,9 +39,9 @@ class [[nodiscard]] joint_decision : public decision {
   std::size_t index_ = 0;
 };
 
-/// Checks every claim, then charges every claim. It blocks if they are on a store.
+/// Checks every claim, then charges every claim. It blocks if any is on a store.
 /// Throws std::system_error if the store fails. Throws std::invalid_argument for an empty claim,
-/// for local and shared limits together, and for several stores or over 100 claims on one.
+/// and for several stores or over 100 claims on one.
 joint_decision try_acquire_all(std::span<claim> claims);
 joint_decision try_acquire_all(const std::vector<claim>& claims);
 joint_decision try_acquire_all(std::initializer_list<claim> claims);
@@ -62,7 +62,12 @@ std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, in
 /// An admission that no limit had a say in.
 inline constexpr decision unlimited_admission = token_bucket::unlimited().check({}, {}, 0);
 
-/// The remote gate through which these claims are asked, or null if they are local.
-remote_gate* remote_gate_of(std::span<const claim> claims);
+/// Throws std::invalid_argument unless these claims can be decided together.
+void check_claims(std::span<const claim> claims);
+
+/// Like `ask_all`, for checked claims. It returns false, having charged nothing, if that would
+/// block. If one claim is refused at once, those that are not asked get `unlimited_admission`.
+bool ask_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
+             std::optional<instant> at = std::nullopt);
 
 }  // namespace dripgate

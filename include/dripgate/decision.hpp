@@ -34,7 +34,8 @@ class [[nodiscard]] decision {
   /// Zero if admitted; else the shortest wait after which the same call succeeds, rounded up.
   /// The largest duration if `never()`.
   constexpr std::chrono::nanoseconds retry_after() const {
-    return never() ? std::chrono::nanoseconds::max() : to_duration(raw_.wait.get());
+    if (never()) return std::chrono::nanoseconds::max();
+    return *this ? std::chrono::nanoseconds{} : repeat_after();
   }
 
   /// The time until all use has come back, so that the state is rested. It is rounded up.
@@ -62,8 +63,18 @@ class [[nodiscard]] decision {
 
   constexpr decision(const raw& values) : raw_{values} {}
 
+  /// Like `retry_after`. But after an admission from a store, it is the wait for an equal call.
+  constexpr std::chrono::nanoseconds repeat_after() const { return to_duration(raw_.wait.get()); }
+
+  /// This admission, with the wait that `repeated`, an equal call right after it, would be told.
+  constexpr decision followed_by(const decision& repeated) const {
+    raw both = repeated.raw_;
+    both.result = raw_.result;
+    return both;
+  }
+
   /// A refusal for at least `wait`, for a reason beyond the policy, such as a queue ahead.
-  constexpr decision held_for(std::chrono::nanoseconds wait) const {
+  constexpr decision refused_for(std::chrono::nanoseconds wait) const {
     if (never()) return *this;
     raw held = raw_;
     held.result = outcome::refused;

@@ -5,19 +5,24 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <span>
-#include <system_error>
+#include <utility>
 
 #include <dripgate/arguments.hpp>
 #include <dripgate/clock.hpp>
 #include <dripgate/decision.hpp>
 #include <dripgate/detail/keying.hpp>
+#include <dripgate/detail/watchers.hpp>
 #include <dripgate/policy/any_policy.hpp>
 
 namespace dripgate {
 
 class gate;
+
+namespace detail {
+class remote;
+}
 
 /// A cost, to be taken from one key of one gate. A limiter's `claim` makes one. It keeps no text,
 /// so the key may be a temporary, but the gate must outlive it.
@@ -34,12 +39,19 @@ struct claim {
   // Set when it is charged, so that it can be settled. A change of policy starts a new epoch.
   instant charged_at;
   std::uint32_t epoch = 0;
+
+  bool is_firm = false;  // its cost is no estimate, even in a receipt
 };
 
 /// Why a limit is asked.
 enum class intent : std::uint8_t {
   peek,     // only to look
   acquire,  // to be charged if the cost fits
+
+  // For the library's own parts:
+
+  check,  // to look, ahead of charging a set; unlike a peek, a recent refusal may answer it
+  book,   // to be charged as of the first instant at which the cost fits; only through a remote
 };
 
 /// A `limiter`, a `keyed_limiter` or a `redis::limiter`, where any of them will do.
@@ -49,72 +61,60 @@ class gate {
   gate& operator=(const gate&) = delete;
   virtual ~gate() = default;
 
-  /// A claim on it. A gate without keys ignores `key`.
-  claim claim_for(key_view key, units cost = 1) & { return make_claim(digest(key), cost); }
+  /// A claim on `cost` from `key`, for `try_acquire_all` or a throttle. It takes nothing by itself.
+  /// A gate without keys ignores `key`.
+  dripgate::claim claim(key_view key, units cost = 1) & { return make_claim(digest(key), cost); }
 
-  /// Like `set_policy`. Throws std::invalid_argument if the gate cannot hold this kind.
-  virtual void replace_policy(const any_policy& next) = 0;
+  /// Changes the policy, as the limiter's own call does. If it throws, nothing has changed.
+  /// Throws std::invalid_argument if the gate cannot hold this kind.
+  void set_policy(const any_policy& next) { prepare_policy(next)(); }
 
-  /// Like `policy`.
-  virtual any_policy current_policy() const = 0;
+  /// The policy in force.
+  any_policy policy() const { return do_policy(); }
 
   // For the library's own parts:
 
-  /// Replaces the estimate of a charged claim by what was really used.
-  virtual void settle(const claim& charged, std::uint64_t actual) = 0;
+  /// Decides as of `at`, or else as of now. Or it returns false, and `remote()` must be asked.
+  virtual bool ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> at,
+                       decision& answer) = 0;
+
+  /// Null for a gate that always answers at once.
+  detail::remote* remote() const { return remote_.get(); }
+
+  /// Replaces the estimate of a charged claim by what was really used. It wakes no one.
+  virtual void settle(const dripgate::claim& charged, std::uint64_t actual) = 0;
+
+  /// Does all of `set_policy` that can fail, and gives the rest, to be called once or dropped. So
+  /// several gates can change all or nothing.
+  using policy_change = std::function<void()>;
+  virtual policy_change prepare_policy(const any_policy& next) = 0;
+
+  /// Those who wait on it.
+  detail::watchers& watchers() { return watchers_; }
 
   clock_ref clock() const { return clock_; }
   key_use keys() const { return keys_; }
-  bool is_remote() const { return is_remote_; }
 
  protected:
-  claim make_claim(key_digest key, std::uint64_t cost) {
-    claim made;
+  gate(clock_ref clock, key_use keys, std::shared_ptr<detail::remote> remote = {})
+      : clock_{clock}, keys_{keys}, remote_{std::move(remote)} {}
+
+  dripgate::claim make_claim(key_digest key, std::uint64_t cost) {
+    dripgate::claim made;
     made.limit = this;
     made.key = key;
     made.cost = cost;
     return made;
   }
-  virtual key_digest digest(key_view key) const = 0;
 
  private:
-  friend class local_gate;
-  friend class remote_gate;
-  gate(clock_ref clock, key_use keys, bool is_remote)
-      : clock_{clock}, keys_{keys}, is_remote_{is_remote} {}
+  virtual key_digest digest(key_view key) const = 0;
+  virtual any_policy do_policy() const = 0;
 
   clock_ref clock_;
   key_use keys_;
-  bool is_remote_;
-};
-
-// For the library's own parts:
-
-/// A gate in this process: it answers at once and cannot fail.
-class local_gate : public gate {
- public:
-  /// Decides as of `at`, or else as of now.
-  virtual decision ask(claim& wanted, intent purpose, std::optional<instant> at) = 0;
-
- protected:
-  local_gate(clock_ref clock, key_use keys) : gate{clock, keys, false} {}
-};
-
-/// A gate whose state is elsewhere. It decides whole sets of claims, all or nothing.
-class remote_gate : public gate {
- public:
-  /// Receives the claims as charged and a decision for each. With an error, none of them admits.
-  using answer_handler =
-      std::function<void(std::error_code, std::span<const claim>, std::span<const decision>)>;
-
-  /// Throws std::invalid_argument unless these claims can be decided together.
-  virtual void check_joinable(std::span<const claim> claims) const = 0;
-
-  /// Calls `handler` once, on any thread, perhaps before it returns. It must not block.
-  virtual void ask_later(std::span<const claim> wanted, intent purpose, answer_handler handler) = 0;
-
- protected:
-  explicit remote_gate(clock_ref clock) : gate{clock, key_use::optional, true} {}
+  std::shared_ptr<detail::remote> remote_;
+  detail::watchers watchers_{*this};
 };
 
 }  // namespace dripgate

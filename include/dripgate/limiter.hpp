@@ -27,27 +27,25 @@ namespace dripgate {
 /// With a token bucket a call takes no lock, allocates nothing and makes no system call, and a
 /// refusal writes nothing. The window policies take a lock.
 template <policy_or_any Policy = any_policy>
-class alignas(detail::cache_line) limiter final : public local_gate {
+class alignas(detail::cache_line) limiter final : public gate {
  public:
   /// Starts rested. It cannot be copied or moved.
-  explicit limiter(const Policy& rule, clock_ref clock = {})
-      : local_gate{clock, key_use::ignored},
-        policy_{rule},
-        held_{detail::visit_kind(rule, rested)} {
+  explicit limiter(const Policy& policy, clock_ref clock = {})
+      : gate{clock, key_use::ignored}, policy_{policy}, held_{detail::visit_kind(policy, rested)} {
     open_bucket();
   }
 
   /// Takes `cost` if it fits now. A refusal takes nothing.
   [[gnu::always_inline]] decision try_acquire(units cost = 1) {
-    return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
-      return check_and_charge(rule, state, clock().now(), cost);
+    return apply([this, cost](const auto& policy, auto& state, std::uint32_t /*epoch*/) {
+      return check_and_charge(policy, state, clock().now(), cost);
     });
   }
 
   /// Whether `cost` would be admitted. It charges nothing, so `remaining()` still includes it.
   decision peek(units cost = 1) const {
-    return apply([this, cost](const auto& rule, auto& state, std::uint32_t /*epoch*/) {
-      return rule.check(state, clock().now(), cost);
+    return apply([this, cost](const auto& policy, auto& state, std::uint32_t /*epoch*/) {
+      return policy.check(state, clock().now(), cost);
     });
   }
 
@@ -59,18 +57,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
 
   /// What was used stays used, up to the new policy's size, and comes back at the new rate.
   void set_policy(const Policy& next) {
-    const std::lock_guard hold{lock_};
-    if (std::exchange(policy_, next) == next) return;
-    if (auto* const bucket = lock_free_bucket()) bucket->state = bucket_.close();
-    const instant now = clock().now();
-    held_ = detail::visit_kind(next, [&]<class Next>(const Next& rule) {
-      const auto take_over = [&](auto& old) {
-        return any_held{held<Next>{rule, carry_over(old.rule, std::move(old.state), rule, now)}};
-      };
-      return std::visit(take_over, held_);
-    });
-    epoch_ += 2;
-    open_bucket();
+    if (convert_to(next)) watchers().wake();
   }
 
   /// The policy in force.
@@ -81,38 +68,58 @@ class alignas(detail::cache_line) limiter final : public local_gate {
 
   // For the library's own parts:
 
-  decision ask(dripgate::claim& wanted, intent purpose, std::optional<instant> at) override {
-    return apply([&](const auto& rule, auto& state, std::uint32_t epoch) {
-      return detail::answer_claim(rule, state, at ? *at : clock().now(), epoch, wanted, purpose);
+  bool ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> at,
+               decision& answer) override {
+    answer = apply([&](const auto& policy, auto& state, std::uint32_t epoch) {
+      return detail::answer_claim(policy, state, at ? *at : clock().now(), epoch, wanted, purpose);
     });
+    return true;
   }
 
   void settle(const dripgate::claim& charged, std::uint64_t actual) override {
-    std::ignore = apply([&](const auto& rule, auto& state, std::uint32_t epoch) {
-      detail::settle_claim(rule, state, clock().now(), epoch, charged, actual);
+    std::ignore = apply([&](const auto& policy, auto& state, std::uint32_t epoch) {
+      detail::settle_claim(policy, state, clock().now(), epoch, charged, actual);
       return decision{};
     });
   }
 
-  void replace_policy(const any_policy& next) override {
-    set_policy(detail::policy_cast<Policy>(next));
+  policy_change prepare_policy(const any_policy& next) override {
+    return [this, typed = detail::policy_cast<Policy>(next)] { set_policy(typed); };
   }
-  any_policy current_policy() const override { return policy(); }
 
  private:
   template <class Kind>
   struct held {
-    Kind rule;
+    Kind policy;
     typename Kind::state state;
   };
   using any_held = typename detail::per_kind<held, Policy>::type;
 
   static constexpr bool may_be_bucket = std::constructible_from<Policy, token_bucket>;
-  static constexpr auto rested = []<class Kind>(const Kind& rule) {
-    return any_held{held<Kind>{rule, {}}};
+  static constexpr auto rested = []<class Kind>(const Kind& policy) {
+    return any_held{held<Kind>{policy, {}}};
   };
 
   key_digest digest(key_view /*key*/) const override { return {}; }
+  any_policy do_policy() const override { return policy(); }
+
+  /// Says whether that was a change.
+  bool convert_to(const Policy& next) {
+    const std::lock_guard hold{lock_};
+    if (std::exchange(policy_, next) == next) return false;
+    if (auto* const bucket = lock_free_bucket()) bucket->state = bucket_.close();
+    const instant now = clock().now();
+    held_ = detail::visit_kind(next, [&]<class Next>(const Next& policy) {
+      const auto take_over = [&](auto& old) {
+        return any_held{
+            held<Next>{policy, carry_over(old.policy, std::move(old.state), policy, now)}};
+      };
+      return std::visit(take_over, held_);
+    });
+    epoch_ += 2;
+    open_bucket();
+    return true;
+  }
 
   /// Runs `step(policy, state, epoch)` atomically. A step reads the clock itself, after the state
   /// was read, so that a thread that lost its core does not bring an old reading along.
@@ -143,7 +150,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
         // A change of policy has just opened it again.
         if (decision answer; bucket_.apply(step, answer)) return answer;
       }
-      return step(current.rule, current.state, epoch_);
+      return step(current.policy, current.state, epoch_);
     };
     return std::visit(run, held_);
   }
@@ -156,7 +163,7 @@ class alignas(detail::cache_line) limiter final : public local_gate {
   }
 
   void open_bucket() {
-    if (const auto* const bucket = lock_free_bucket()) bucket_.open(bucket->rule, bucket->state);
+    if (const auto* const bucket = lock_free_bucket()) bucket_.open(bucket->policy, bucket->state);
   }
 
   // While there is a `lock_free_bucket()`, its state is here and not in `held_`.

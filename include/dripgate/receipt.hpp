@@ -4,8 +4,8 @@
 
 #include <concepts>
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,8 +15,8 @@
 
 namespace dripgate {
 
-/// The decision on an estimate and, if it admitted, the right to settle once. Dropping the receipt
-/// keeps the estimate. Its limiters must outlive it.
+/// What came of a call: the decision, each limit's part in it and, if it admitted, the right to
+/// settle once. Dropping the receipt keeps the estimate. Its limiters must outlive it.
 class [[nodiscard]] receipt : public joint_decision {
  public:
   /// A refusal with nothing to settle. A receipt can be moved, but not copied.
@@ -26,28 +26,41 @@ class [[nodiscard]] receipt : public joint_decision {
   ~receipt() = default;
 
   /// Gives the real cost for each limit, in the order of the claims. What was not used is
-  /// refunded as far as the promise allows, and an excess becomes a debt. Throws std::logic_error
-  /// if there is nothing to settle, and std::invalid_argument for the wrong number of costs or
-  /// one above 10^12.
+  /// refunded as far as the promise allows, which wakes those who wait for it. An excess becomes a
+  /// debt. Throws std::logic_error if there is nothing to settle, and std::invalid_argument for the
+  /// wrong number of costs or one above 10^12.
   void settle(std::span<const std::uint64_t> actual);
   void settle(std::initializer_list<units> actual);
   void settle(units actual) { settle({actual}); }
 
   /// Whether it was admitted, and is not yet settled.
-  bool can_settle() const { return !charged_.empty(); }
+  bool can_settle() const { return is_open_ && !claims_.empty(); }
+
+  /// Each limit's own decision, in the order of the claims. They are valid while the receipt is
+  /// neither moved nor assigned.
+  std::span<const decision> decisions() const {
+    return claims_.size() == 1 ? std::span<const decision>{static_cast<const decision*>(this), 1}
+                               : decisions_;
+  }
 
   // For the library's own parts:
 
-  using listener = std::function<void(std::span<const claim>)>;
+  /// `while_open` is released when the receipt is settled or dropped.
+  receipt(std::vector<claim> claims, std::span<const decision> answers,
+          std::shared_ptr<void> while_open = {});
 
-  receipt(const joint_decision& answer, std::vector<claim> charged, listener on_settled = {})
-      : joint_decision{answer},
-        charged_{answer ? std::move(charged) : std::vector<claim>{}},
-        on_settled_{std::move(on_settled)} {}
+  /// Likewise, in the memory that it already has.
+  void assign(std::span<const claim> claims, std::span<const decision> answers);
+
+  std::span<const claim> claims() const { return claims_; }
 
  private:
-  std::vector<claim> charged_;
-  listener on_settled_;
+  void keep(std::span<const decision> answers);
+
+  std::vector<claim> claims_;
+  std::vector<decision> decisions_;  // empty for one claim, whose decision is the joint one
+  std::shared_ptr<void> while_open_;
+  bool is_open_ = false;
 };
 
 /// Like `try_acquire_all`, with costs that are estimates. Throws like `try_acquire_all`.

@@ -26,7 +26,7 @@ class sampler {
       : sampler{token_bucket{1, interval}, clock} {}
 
   /// Events as any policy admits them.
-  explicit sampler(const any_policy& rule, clock_ref clock = {}) : limiter_{rule, clock} {}
+  explicit sampler(const any_policy& policy, clock_ref clock = {}) : limiter_{policy, clock} {}
 
   /// Decides on one event.
   sample try_sample(units cost = 1) {

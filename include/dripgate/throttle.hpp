@@ -12,11 +12,11 @@
 
 #include <boost/asio/any_io_executor.hpp>
 
+#include <dripgate/demand.hpp>
+#include <dripgate/detail/throttle/async_waiter.hpp>
+#include <dripgate/detail/throttle/work.hpp>
 #include <dripgate/dripgate.hpp>
 #include <dripgate/error.hpp>
-#include <dripgate/throttle/arguments.hpp>
-#include <dripgate/throttle/async_waiter.hpp>
-#include <dripgate/throttle/work.hpp>
 
 namespace dripgate {
 
@@ -35,6 +35,10 @@ struct throttle_options {
   /// How far back a waiter may be charged when the timer wakes late. What is released in a span L
   /// keeps the policy's promise for L plus this. At zero, high rates fall short.
   std::chrono::nanoseconds slack = std::chrono::milliseconds{1};
+
+  /// Whether a waiter fails with `errc::timed_out` as soon as it is sure to miss its deadline,
+  /// counting those ahead of it, even if every open estimate were refunded.
+  bool fail_early = false;
 };
 
 /// From a thread use `acquire`, from Asio `async_acquire`, and for a future `submit`. `wrap` turns
@@ -69,7 +73,7 @@ class throttle {
   /// Closes, and waits for the submitted jobs that have started.
   ~throttle();
 
-  /// Blocks this thread, which must not be the only one that runs the throttle's executor.
+  /// Blocks this thread.
   /// Throws std::system_error for a failed wait.
   void acquire(const demand& wanted = {}, const wait_limit& limit = {});
   void acquire(const wait_limit& limit) { acquire({}, limit); }
@@ -105,7 +109,8 @@ class throttle {
     return async_acquire({}, {}, std::forward<Token>(token));
   }
 
-  /// Like `async_acquire`, and completes with `(error_code, receipt)`. Fails like `async_acquire`.
+  /// Like `async_acquire`, and completes with `(error_code, receipt)`. After a timeout, the receipt
+  /// is a refusal that tells when to retry. Fails like `async_acquire`.
   template <class Token>
   auto async_reserve(const demand& estimate, const wait_limit& limit, Token&& token) {
     return detail::async_wait_turn<receipt>(scheduler_, resolve(estimate), limit,
@@ -148,7 +153,7 @@ class throttle {
   /// The same for a throttle's only limit. Throws std::invalid_argument if it has several.
   void set_policy(const any_policy& next);
 
-  /// Has the waiters ask again, after a limiter was changed or reset from outside.
+  /// Has the waiters ask again, after another process has reset or refunded a shared limit.
   void recheck();
 
   /// Releases no one until `span` from now, or until the end of a longer pause.
@@ -160,9 +165,12 @@ class throttle {
   /// How many wait.
   std::size_t waiting() const;
 
-  /// If `wanted` would stand behind a waiter or a pause, a lower bound on its wait.
-  /// Throws std::system_error if the throttle is closed.
-  std::optional<std::chrono::nanoseconds> held_for(const demand& wanted) const;
+  // For the library's own parts:
+
+  /// Whether these claims would stand behind a waiter or a pause. If so, it sets each answer to
+  /// what a newcomer would be told. Of a shared state that it does not know, it goes by the answer
+  /// that is there, which is `unlimited_admission` for none.
+  bool foresee(std::span<const claim> claims, std::span<decision> answers) const;
 
  private:
   detail::claim_list resolve(const demand& wanted) const;

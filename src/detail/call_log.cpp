@@ -82,7 +82,12 @@ std::size_t call_log::bytes_for(std::uint32_t capacity) {
 
 call_log::ring* call_log::copy_of(ring* source, std::uint32_t capacity) {
   if (budget_ != nullptr && !budget_->take(bytes_for(capacity))) return nullptr;
-  auto* const copy = new (::operator new(bytes_for(capacity))) ring{.capacity = capacity};
+  void* const memory = ::operator new(bytes_for(capacity), std::nothrow);
+  if (memory == nullptr) {
+    if (budget_ != nullptr) budget_->give_back(bytes_for(capacity));
+    return nullptr;
+  }
+  auto* const copy = new (memory) ring{.capacity = capacity};
   if (source != nullptr) {
     copy->dropped_total = source->dropped_total;
     for (; copy->size < source->size; ++copy->size) copy->at(copy->size) = source->at(copy->size);

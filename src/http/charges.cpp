@@ -1,7 +1,5 @@
 #include <dripgate/http/charges.hpp>
 
-#include <algorithm>
-
 #include <dripgate/all_or_nothing.hpp>
 #include <dripgate/detail/scratch.hpp>
 
@@ -9,10 +7,7 @@ namespace dripgate::http {
 
 charges& charges::add(const claim& wanted, text_view name) {
   claims_.push_back(wanted);
-  const auto start = static_cast<std::ptrdiff_t>(names_.size());
-  names_ += name;
-  std::replace(names_.begin() + start, names_.end(), '\n', '?');  // as the header would show it
-  names_ += '\n';
+  names_.emplace_back(name);
   return *this;
 }
 
@@ -25,12 +20,7 @@ void charges::decide(verdict& result) {
 void charges::report(std::error_code error, std::span<const decision> answers,
                      verdict& result) const {
   if (error) return result.fail(503, store_unavailable);
-  std::string_view names = names_;
-  for (const decision& answer : answers) {
-    const std::size_t end = names.find('\n');
-    result.add(answer, names.substr(0, end));
-    names.remove_prefix(end + 1);
-  }
+  for (std::size_t i = 0; i < answers.size(); ++i) result.add(answers[i], names_[i]);
 }
 
 }  // namespace dripgate::http

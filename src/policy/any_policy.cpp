@@ -75,37 +75,37 @@ std::string_view any_policy::name() const {
 }
 
 std::uint64_t any_policy::count() const {
-  return visit([](const auto& rule) { return rule.count(); });
+  return visit([](const auto& policy) { return policy.count(); });
 }
 
 std::chrono::nanoseconds any_policy::period() const {
-  return visit([](const auto& rule) { return rule.period(); });
+  return visit([](const auto& policy) { return policy.period(); });
 }
 
 std::uint64_t any_policy::largest_cost() const {
-  return visit([](const auto& rule) { return rule.largest_cost(); });
+  return visit([](const auto& policy) { return policy.largest_cost(); });
 }
 
-std::string to_string(const any_policy& rule) {
-  if (rule.is_unlimited()) return "unlimited";
-  std::string text = amount_text(rule.count(), rule.counts_bytes()) + '/';
-  text += period_text(rule.period());
-  const auto* const bucket = rule.get_if<token_bucket>();
-  if (bucket == nullptr) return text.append(" ").append(rule.name());
-  if (bucket->burst() > (rule.burst_typed() ? 0 : 1)) {
-    text += " burst " + amount_text(bucket->burst(), rule.counts_bytes());
+std::string to_string(const any_policy& policy) {
+  if (policy.is_unlimited()) return "unlimited";
+  std::string text = amount_text(policy.count(), policy.counts_bytes()) + '/';
+  text += period_text(policy.period());
+  const auto* const bucket = policy.get_if<token_bucket>();
+  if (bucket == nullptr) return text.append(" ").append(policy.name());
+  if (bucket->burst() > (policy.burst_typed() ? 0 : 1)) {
+    text += " burst " + amount_text(bucket->burst(), policy.counts_bytes());
   }
   return text;
 }
 
-std::ostream& operator<<(std::ostream& out, const any_policy& rule) {
-  return out << to_string(rule);
+std::ostream& operator<<(std::ostream& out, const any_policy& policy) {
+  return out << to_string(policy);
 }
 
-std::string describe(const any_policy& rule) {
-  if (rule.is_unlimited()) return "admits everything";
-  if (rule.count() == 0) return "refuses everything";
-  return rule.visit([&](const auto& typed) { return in_words(typed, rule.counts_bytes()); });
+std::string describe(const any_policy& policy) {
+  if (policy.is_unlimited()) return "admits everything";
+  if (policy.count() == 0) return "refuses everything";
+  return policy.visit([&](const auto& typed) { return in_words(typed, policy.counts_bytes()); });
 }
 
 void detail::throw_wrong_kind(std::string_view expected, const any_policy& given) {

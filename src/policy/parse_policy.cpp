@@ -185,7 +185,7 @@ any_policy make_bucket(const quantity& count, nanoseconds period, const options&
       {.counts_bytes = count.unit.bytes, .burst_typed = chosen.burst.has_value()}};
 }
 
-template <policy Window>
+template <pure_policy Window>
 any_policy make_window(const quantity& count, nanoseconds period, const options& chosen) {
   const std::string name{Window::name};
   if (chosen.burst) fail("only a token bucket has a burst: remove the burst, or " + name);

@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <future>
-#include <stdexcept>
 
 #include <dripgate/redis/sha256.hpp>
 
@@ -10,8 +9,6 @@
 
 namespace dripgate::redis {
 namespace {
-
-using detail::verb;
 
 sha256_digest hash_of(std::string_view text) { return sha256(text); }
 
@@ -28,14 +25,21 @@ void report(std::error_code error, std::error_code* destination) {
 
 }  // namespace
 
-limiter::limiter(store& shared, text_view name, const any_policy& rule,
+limiter::limiter(store& shared, text_view name, const any_policy& policy,
                  const limiter_options& options)
-    : remote_gate{shared.client_->clock()},
+    : gate{shared.client_->clock(), key_use::optional, shared.client_},
       client_{shared.client_},
-      limit_{client_->add_limit(name, rule, options)} {}
+      limit_{client_->add_limit(*this, name, policy, options)} {}
 
-void limiter::set_policy(const any_policy& next) { limit_->set_policy(next); }
-any_policy limiter::policy() const { return limit_->policy(); }
+limiter::~limiter() { client_->remove_limit(*this); }
+
+any_policy limiter::do_policy() const { return limit_->policy(); }
+
+gate::policy_change limiter::prepare_policy(const any_policy& next) {
+  return [this, change = limit_->prepare_policy(next)] {
+    if (change()) watchers().wake();
+  };
+}
 
 key_digest limiter::digest(key_view key) const {
   const sha256_digest whole = key.visit([](auto plain) { return hash_of(plain); });
@@ -50,38 +54,20 @@ decision limiter::ask(dripgate::claim wanted, intent purpose, std::error_code* e
   return answer;
 }
 
-void limiter::check_joinable(std::span<const dripgate::claim> claims) const {
-  for (const dripgate::claim& each : claims) {
-    const auto* const other = each.limit == this ? this : dynamic_cast<const limiter*>(each.limit);
-    if (other == nullptr || other->client_ != client_ ||
-        claims.size() > detail::most_claims_per_call) {
-      throw std::invalid_argument{
-          "limits that are decided together need one store, and may be at most 100"};
-    }
-  }
-}
-
-void limiter::ask_later(std::span<const dripgate::claim> wanted, intent purpose,
-                        answer_handler handler) {
-  detail::call_ptr asked = make_call(purpose == intent::acquire ? verb::acquire : verb::peek);
-  for (const dripgate::claim& each : wanted)
-    add_claim(*asked, each, static_cast<limiter*>(each.limit)->limit_);
-  asked->handler = std::move(handler);
-  client_->submit(std::move(asked));
+bool limiter::ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> /*at*/,
+                      decision& answer) {
+  return client_->ask_now(*limit_, wanted, purpose, answer);
 }
 
 void limiter::settle(const dripgate::claim& charged, std::uint64_t actual) {
   client_->settle(limit_, charged, actual);
 }
 
-void limiter::reset_later(key_digest key, std::function<void(std::error_code)> handler) {
-  limit_->reset(key);
-  detail::call_ptr wiping = make_call(verb::reset);
-  add_claim(*wiping, make_claim(key, 0), limit_);
-  wiping->handler = [handler = std::move(handler)](std::error_code error, auto... /*answer*/) {
-    handler(error);
-  };
-  client_->submit(std::move(wiping));
+void limiter::reset_later(key_digest key, const std::function<void(std::error_code)>& handler) {
+  const auto on_answer = [handler](std::error_code error, auto... /*answer*/) { handler(error); };
+  const std::error_code error = client_->reset(limit_, make_claim(key, 0), on_answer);
+  if (error) return handler(error);
+  watchers().wake(key);  // what they ask now goes behind the reset
 }
 
 void limiter::reset_and_block(key_digest key, std::error_code* error) {

@@ -29,7 +29,9 @@ store::store(text_view url, store_options options, clock_ref clock) {
   detail::location place = detail::location::parse(url);
   location_ = place.shown;
   auto link = detail::make_network(std::move(place), serial(options.executor), options.timeout);
-  client_ = detail::client::make(std::move(link), std::move(options), clock);
+  using detail::script_time;
+  client_ = detail::client::make(std::move(link), std::move(options), clock,
+                                 clock.manual() ? script_time::callers : script_time::stores);
 }
 
 store::~store() {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <dripgate/all_or_nothing.hpp>
-#include <dripgate/throttle/arguments.hpp>
+#include <dripgate/demand.hpp>
 
 namespace dripgate {
 namespace {
@@ -59,7 +59,7 @@ void add_unclaimed(gates limits, detail::claim_list& claims) {
              "write {key, " +
              cost_list(limits.size(), 1, 1) + "} with a cost for each limit");
     }
-    claims.push_back(limits[i]->claim_for(""));
+    claims.push_back(limits[i]->claim(""));
   }
 }
 
@@ -79,11 +79,11 @@ void demand::resolve(gates limits, detail::claim_list& into) const {
     }
     const key_view chosen = key_ ? key_view{*key_} : "";
     for (std::size_t i = 0; i < limits.size(); ++i) {
-      into.push_back(limits[i]->claim_for(chosen, costs_[costs_.size() == 1 ? 0 : i]));
+      into.push_back(limits[i]->claim(chosen, costs_[costs_.size() == 1 ? 0 : i]));
     }
   }
   // Throws before anything queues, for claims that nothing could decide together.
-  if (claims_ || into.size() > 1) remote_gate_of(detail::span_of(into));
+  if (claims_ || into.size() > 1) check_claims(detail::span_of(into));
 }
 
 }  // namespace dripgate

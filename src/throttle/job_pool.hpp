@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-#include <dripgate/throttle/job.hpp>
+#include <dripgate/detail/throttle/job.hpp>
 
 namespace dripgate::detail {
 

@@ -13,38 +13,65 @@ namespace {
 
 class blocked_thread final : public detail::waiter {
  public:
-  void finish(detail::scheduler& /*owner*/, std::error_code error,
-              const joint_decision& answer) override {
+  void finish(detail::scheduler& owner, std::error_code error,
+              std::span<const decision> answers) override {
     const std::lock_guard hold{mutex_};
-    outcome_ = {error, answer};
+    if (takes_receipt) charged_ = owner.make_receipt(claims, answers);
+    outcome_ = error;
     finished_.notify_one();
   }
 
-  std::pair<std::error_code, joint_decision> wait() {
+  std::error_code wait(detail::scheduler& owner) {
+    const bool must_keep_time = is_on_thread_of(owner.executor());
     std::unique_lock hold{mutex_};
-    while (!outcome_) finished_.wait(hold);
+    while (!outcome_) {
+      if (!must_keep_time) {
+        finished_.wait(hold);
+      } else if (finished_.wait_for(hold, std::chrono::milliseconds{1}) ==
+                 std::cv_status::timeout) {
+        hold.unlock();
+        owner.update([](auto&... /*unchanged*/) {});
+        hold.lock();
+      }
+    }
     return *outcome_;
   }
 
+  receipt take_receipt() { return std::move(charged_); }
+
  private:
+  /// Then the timer may have no other thread to fire on.
+  static bool is_on_thread_of(const boost::asio::any_io_executor& executor) {
+    using plain = boost::asio::io_context::executor_type;
+    return executor.target_type() == typeid(plain) &&
+           executor.target<plain>()->running_in_this_thread();
+  }
+
   std::mutex mutex_;
   std::condition_variable finished_;
-  std::optional<std::pair<std::error_code, joint_decision>> outcome_;
+  std::optional<std::error_code> outcome_;
+  receipt charged_;
 };
 
-/// Leaves the claims as they were charged.
+/// Fills in `charged`, unless that is null.
 std::error_code block(const std::shared_ptr<detail::scheduler>& owner, detail::claim_list& claims,
-                      const wait_limit& limit, joint_decision& answer) {
-  if (!limit.stop().stop_requested() && owner->pass_if_idle(detail::span_of(claims), answer)) {
+                      const wait_limit& limit, receipt* charged) {
+  detail::scratch<decision> answers{claims.size()};
+  const auto pass = [&](detail::releaser& waiters, instant now) {
+    return waiters.pass_if_idle(detail::span_of(claims), answers.get(), now);
+  };
+  if (!limit.stop().stop_requested() && owner->inspect(pass)) {
+    if (charged != nullptr) *charged = owner->make_receipt(claims, answers.get());
     return {};
   }
+  // A copy, since the throttle may be destroyed as soon as this waiter is in its queue.
+  const std::shared_ptr alive = owner;  // NOLINT(performance-unnecessary-copy-initialization)
   blocked_thread caller;
   caller.claims = claims;
-  // A copy, since the throttle may be destroyed as soon as this waiter is in its queue.
-  std::shared_ptr { owner } -> enqueue(caller, limit);
-  std::error_code error;
-  std::tie(error, answer) = caller.wait();
-  claims = caller.claims;
+  caller.takes_receipt = charged != nullptr;
+  alive->enqueue(caller, limit);
+  const std::error_code error = caller.wait(*alive);
+  if (charged != nullptr) *charged = caller.take_receipt();
   return error;
 }
 
@@ -71,49 +98,52 @@ throttle::~throttle() {
 detail::claim_list throttle::resolve(const demand& wanted) const {
   if (scheduler_->is_inherited()) throw_if(errc::inherited);
   detail::claim_list claims;
-  wanted.resolve(scheduler_->limits(), claims);
-  for (const claim& each : claims) scheduler_->check_clock_of(*each.limit);
+  wanted.resolve(scheduler_->limits().gates(), claims);
+  for (const claim& each : claims) scheduler_->limits().check_clock_of(*each.limit);
   return claims;
 }
 
 void throttle::acquire(const demand& wanted, const wait_limit& limit) {
   detail::claim_list claims = resolve(wanted);
-  joint_decision answer;
-  throw_if(block(scheduler_, claims, limit, answer));
+  throw_if(block(scheduler_, claims, limit, nullptr));
 }
 
 bool throttle::try_acquire_for(const demand& wanted, const wait_limit& limit) {
   detail::claim_list claims = resolve(wanted);
-  joint_decision answer;
-  const std::error_code error = block(scheduler_, claims, limit, answer);
+  const std::error_code error = block(scheduler_, claims, limit, nullptr);
   if (error && error != errc::timed_out && error != errc::cancelled) throw_if(error);
   return !error;
 }
 
 receipt throttle::reserve(const demand& estimate, const wait_limit& limit) {
-  const std::shared_ptr owner = scheduler_;
   detail::claim_list claims = resolve(estimate);
-  joint_decision answer;
-  throw_if(block(owner, claims, limit, answer));
-  return make_receipt(*owner, answer, claims);
+  receipt charged;
+  throw_if(block(scheduler_, claims, limit, &charged));
+  return charged;
 }
 
 joint_decision throttle::try_acquire(const demand& wanted) {
   detail::claim_list claims = resolve(wanted);
-  const auto wait = scheduler_->held_for(detail::span_of(claims));
+  const auto wait = scheduler_->inspect([&](const detail::releaser& waiters, instant now) {
+    if (waiters.is_closed()) throw_if(errc::closed);
+    return waiters.wait_behind(detail::span_of(claims), now);
+  });
   detail::scratch<decision> answers{claims.size()};
   throw_if(ask_all(detail::span_of(claims), answers.get(), wait ? intent::peek : intent::acquire));
   const joint_decision answer{answers.get()};
-  return wait ? joint_decision{answer.held_for(*wait), answer.binding_index()} : answer;
+  return wait ? joint_decision{answer.refused_for(*wait), answer.binding_index()} : answer;
 }
 
-std::optional<std::chrono::nanoseconds> throttle::held_for(const demand& wanted) const {
-  detail::claim_list claims = resolve(wanted);
-  return scheduler_->held_for(detail::span_of(claims));
+bool throttle::foresee(std::span<const claim> claims, std::span<decision> answers) const {
+  return scheduler_->inspect([&](const detail::releaser& waiters, instant now) {
+    if (!waiters.wait_behind(claims, now)) return false;
+    waiters.foresee(claims, answers, now);
+    return true;
+  });
 }
 
 void throttle::set_policy(const any_policy& next) {
-  if (scheduler_->limits().size() > 1) {
+  if (scheduler_->limits().gates().size() > 1) {
     throw std::invalid_argument{
         "this throttle has several limits: write set_policy(policy, index)"};
   }
@@ -121,55 +151,21 @@ void throttle::set_policy(const any_policy& next) {
 }
 
 void throttle::set_policy(const any_policy& next, std::size_t index) {
-  if (index >= scheduler_->limits().size()) {
+  if (index >= scheduler_->limits().gates().size()) {
     throw std::out_of_range{"this throttle has no limit at index " + std::to_string(index)};
   }
-  scheduler_->limits()[index]->replace_policy(next);
-  recheck();
+  scheduler_->limits().gates()[index]->set_policy(next);
 }
 
-void throttle::recheck() { scheduler_->recheck(); }
-void throttle::pause_for(time_span span) { scheduler_->pause_for(span.get()); }
+void throttle::recheck() { scheduler_->update(std::mem_fn(&detail::releaser::recheck)); }
+
+void throttle::pause_for(time_span span) {
+  scheduler_->update([&](detail::releaser& waiters, instant now) {
+    waiters.pause_until(detail::later_by(now, span.get()));
+  });
+}
+
 void throttle::close() { scheduler_->close(); }
 std::size_t throttle::waiting() const { return scheduler_->waiting(); }
 
-namespace detail {
-
-void enqueue(scheduler& owner, waiter& entrant, const wait_limit& limit) {
-  owner.shared_from_this()->enqueue(entrant, limit);
-}
-
-void canceller::operator()() const {
-  std::shared_ptr { owner } -> cancel(*target);
-}
-
-slot_canceller::slot_canceller(const std::shared_ptr<scheduler>& owner, waiter& target)
-    : owner_{owner}, target_{&target} {
-  target.in_slot_ = this;
-}
-
-slot_canceller::~slot_canceller() {
-  if (target_ == nullptr) return;
-  if (const std::shared_ptr owner = owner_.lock()) owner->forget(*this);
-}
-
-void slot_canceller::operator()(boost::asio::cancellation_type kind) {
-  if (kind == boost::asio::cancellation_type::none || target_ == nullptr) return;
-  if (const std::shared_ptr owner = owner_.lock()) owner->cancel(*this);
-}
-
-const boost::asio::any_io_executor& executor_of(const scheduler& owner) { return owner.executor(); }
-
-void job::finish(scheduler& owner, std::error_code error, const joint_decision& /*answer*/) {
-  owner.start_or_fail(std::unique_ptr<job>{this}, error);
-}
-
-receipt make_receipt(scheduler& owner, const joint_decision& answer, const claim_list& charged) {
-  return {
-      answer,
-      {charged.begin(), charged.end()},
-      [alive = owner.shared_from_this()](std::span<const claim> settled) { alive->wake(settled); }};
-}
-
-}  // namespace detail
 }  // namespace dripgate

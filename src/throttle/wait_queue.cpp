@@ -1,101 +1,110 @@
 #include "wait_queue.hpp"
 
-#include <boost/container_hash/hash.hpp>
+#include <algorithm>
 
 namespace dripgate::detail {
 namespace {
 
-/// Two lines or lanes that collide, at a chance of 2^-64, only wait for one another.
-std::uint64_t line_of(std::span<const claim> claims) {
-  std::size_t id = 0;
-  bool is_free = true;
-  for (const claim& wanted : claims) {
-    boost::hash_combine(id, lane_of(wanted));
-    is_free = is_free && wanted.cost == 0;
-  }
-  return is_free ? 0 : id;  // what costs nothing does not stand behind what does
+/// Jobs have lines of their own, or one that waits for a thread would hold up a caller that has
+/// one. That caller may be the very job whose thread it waits for.
+std::uint64_t line_of(const waiter& entrant) {
+  return resources_of(span_of(entrant.claims)) + (entrant.needs_thread ? 1 : 0);
 }
 
 }  // namespace
 
-lane_id lane_of(const claim& wanted) {
-  std::size_t id = wanted.key.low;
-  boost::hash_combine(id, wanted.limit);
-  return id;
-}
-
 std::optional<instant> wait_queue::ahead_of(std::span<const claim> claims) const {
   if (lines_.empty()) return std::nullopt;
-  const auto own = lines_.find(line_of(claims));
-  const waiting_line* ahead = own == lines_.end() ? blocker_of(claims, next_number_) : &own->second;
+  const auto own = lines_.find(resources_of(claims));
+  const waiting_line* ahead = own == lines_.end() ? nullptr : &own->second;
+  if (const parking* const blocker = ahead ? nullptr : blocker_of(claims, next_number_)) {
+    ahead = blocker->line;
+  }
   if (ahead == nullptr) return std::nullopt;
-  if (ahead->parked.is_linked()) ahead = first_on(ahead->lane);
+  if (!ahead->spots.empty()) ahead = first_on(ahead->spots.front().resource)->line;
   return ahead->scheduled.is_linked() ? ahead->due : instant{};
 }
 
-void wait_queue::push(queue_entry& entry) {
-  const std::uint64_t id = line_of(span_of(entry.claims));
-  const auto [place, is_new] = lines_.try_emplace(id);
-  waiting_line& line = place->second;
-  entry.line = &line;
-  entry.number = next_number_++;
-  line.waiters.push_back(entry);
-  ++size_;
-  if (entry.deadline != instant::max()) deadlines_.emplace(entry.deadline, entry.number, &entry);
-  if (is_new) {
-    line.id = id;
-    line.turn = entry.number;
-    schedule(line, entry.since);
-  }
+bool wait_queue::has_earlier(const waiter& outside) const {
+  const auto own = lines_.find(line_of(outside));
+  return (own != lines_.end() && own->second.turn < outside.number) ||
+         blocker_of(span_of(outside.claims), outside.number) != nullptr;
 }
 
-void wait_queue::remove(queue_entry& entry, instant now) {
-  waiting_line& line = *entry.line;
-  const bool was_head = &line.waiters.front() == &entry;
-  unlink(entry);
-  if (was_head && !line.asking) head_changed(line, now);
+waiter* wait_queue::earlier_twin(const waiter& outside) {
+  const auto own = lines_.find(line_of(outside));
+  if (own == lines_.end() || own->second.turn > outside.number) return nullptr;
+  waiter& head = own->second.waiters.front();
+  return std::ranges::equal(head.claims, outside.claims, {}, &claim::cost, &claim::cost) ? &head
+                                                                                         : nullptr;
+}
+
+bool wait_queue::push(waiter& entrant) {
+  entrant.number = next_number_++;
+  waiting_line& line = link(entrant);
+  line.waiters.push_back(entrant);
+  if (line.waiters.size() > 1) return false;
+  head_changed(line, entrant.since);
+  return true;
+}
+
+void wait_queue::put_back(waiter& outside, instant now) {
+  waiting_line& line = link(outside);
+  // Answers come in order, so the place is mostly right behind the last one's.
+  const waiter* const last = std::exchange(line.last_put_back, &outside);
+  auto place = last != nullptr && last->number < outside.number ? line.waiters.iterator_to(*last)
+                                                                : line.waiters.cbegin();
+  while (place != line.waiters.end() && place->number < outside.number) ++place;
+  line.waiters.insert(place, outside);
+  if (&line.waiters.front() == &outside) head_changed(line, now);
+}
+
+void wait_queue::remove(waiter& leaver, instant at) {
+  waiting_line& line = *std::exchange(leaver.line, nullptr);
+  const bool was_head = &line.waiters.front() == &leaver;
+  line.waiters.erase(line.waiters.iterator_to(leaver));
+  if (line.last_put_back == &leaver) line.last_put_back = nullptr;
+  --size_;
+  if (leaver.deadline != instant::max())
+    deadlines_.erase({leaver.deadline, leaver.number, &leaver});
+  if (was_head) head_changed(line, at);
 }
 
 waiting_line* wait_queue::next_to_ask() {
   waiting_line& line = *scheduled_.begin();
   unschedule(line);
-  if (const waiting_line* const blocker =
-          blocker_of(span_of(line.waiters.front().claims), line.turn)) {
-    park(line, blocker->lane, line.due);
-    return nullptr;
-  }
-  line.asking = true;
-  return &line;
+  const parking* const blocker = blocker_of(span_of(line.waiters.front().claims), line.turn);
+  if (blocker == nullptr) return &line;
+  const waiting_line& ahead = *blocker->line;
+  park(line, {blocker->resource, ahead.scheduled.is_linked() ? ahead.due : instant::max()}, {},
+       line.due);
+  return nullptr;
 }
 
-void wait_queue::pass(waiting_line& line, instant at) {
-  unlink(line.waiters.front());
-  drop(line, at);
+void wait_queue::hold(waiting_line& line, std::span<const obstacle> obstacles, instant now) {
+  const obstacle& worst = *std::ranges::max_element(obstacles, {}, &obstacle::until);
+  park(line, worst, obstacles, std::min(line.due, now));
+  if (worst.until != instant::max()) schedule(line, worst.until);
 }
 
-void wait_queue::drop(waiting_line& line, instant at) {
-  line.asking = false;
-  head_changed(line, at);
-}
-
-void wait_queue::hold(waiting_line& line, lane_id lane, instant until) {
-  line.asking = false;
-  park(line, lane, line.due);
-  if (until != instant::max()) schedule(line, until);
-}
-
-void wait_queue::wake(lane_id lane, instant at) {
-  const auto first = parked_.lower_bound(by_lane::type{lane, 0});
-  if (first == parked_.end() || first->lane != lane || first->asking) return;
-  if (!first->scheduled.is_linked() || at < first->due) schedule(*first, at);
+void wait_queue::wake(resource_id resource, instant at) {
+  const parking* const first = first_on(resource);
+  if (first == nullptr) return;
+  if (!first->line->scheduled.is_linked() || at < first->line->due) schedule(*first->line, at);
 }
 
 void wait_queue::wake_all(instant at) {
-  for (const waiting_line& line : parked_) wake(line.lane, at);
+  for (const parking& spot : parked_) wake(spot.resource, at);
 }
 
-queue_entry* wait_queue::expired_by(instant time) const {
-  return next_deadline() <= time ? std::get<queue_entry*>(*deadlines_.begin()) : nullptr;
+waiter* wait_queue::expired_by(instant time) const {
+  return next_deadline() <= time ? std::get<waiter*>(*deadlines_.begin()) : nullptr;
+}
+
+waiter* wait_queue::find(instant deadline, std::uint64_t number) const {
+  const auto found = deadlines_.lower_bound({deadline, number, nullptr});
+  const bool is_here = found != deadlines_.end() && std::get<std::uint64_t>(*found) == number;
+  return is_here ? std::get<waiter*>(*found) : nullptr;
 }
 
 instant wait_queue::next_turn() const {
@@ -106,28 +115,32 @@ instant wait_queue::next_deadline() const {
   return deadlines_.empty() ? instant::max() : std::get<instant>(*deadlines_.begin());
 }
 
-const waiting_line* wait_queue::first_on(lane_id lane) const {
-  const auto first = parked_.lower_bound(by_lane::type{lane, 0});
-  return first != parked_.end() && first->lane == lane ? &*first : nullptr;
+const parking* wait_queue::first_on(resource_id resource) const {
+  const auto first = parked_.lower_bound(by_resource::type{resource, 0});
+  return first != parked_.end() && first->resource == resource ? &*first : nullptr;
 }
 
-const waiting_line* wait_queue::blocker_of(std::span<const claim> claims,
-                                           std::uint64_t turn) const {
+const parking* wait_queue::blocker_of(std::span<const claim> claims, std::uint64_t turn) const {
   for (const claim& wanted : claims) {
-    const waiting_line* const first = wanted.cost == 0 ? nullptr : first_on(lane_of(wanted));
-    if (first != nullptr && first->turn < turn) return first;
+    const parking* const first = wanted.cost == 0 ? nullptr : first_on(resource_of(wanted));
+    if (first != nullptr && first->line->turn < turn) return first;
   }
   return nullptr;
 }
 
-void wait_queue::unlink(queue_entry& entry) {
-  auto& waiters = std::exchange(entry.line, nullptr)->waiters;
-  waiters.erase(waiters.iterator_to(entry));
-  --size_;
-  if (entry.deadline != instant::max()) deadlines_.erase({entry.deadline, entry.number, &entry});
+waiting_line& wait_queue::link(waiter& entrant) {
+  const std::uint64_t id = line_of(entrant);
+  waiting_line& line = lines_[id];
+  line.id = id;
+  entrant.line = &line;
+  ++size_;
+  if (entrant.deadline != instant::max()) {
+    deadlines_.emplace(entrant.deadline, entrant.number, &entrant);
+  }
+  return line;
 }
 
-/// The line leaves its lane, since nothing has refused its new head yet.
+/// The line is no longer parked, since nothing has refused its new head yet.
 void wait_queue::head_changed(waiting_line& line, instant at) {
   unschedule(line);
   unpark(line, at);
@@ -135,22 +148,49 @@ void wait_queue::head_changed(waiting_line& line, instant at) {
     lines_.erase(line.id);
   } else {
     line.turn = line.waiters.front().number;
+    line.switches = 0;
     schedule(line, at);
   }
 }
 
-void wait_queue::park(waiting_line& line, lane_id lane, instant at) {
-  if (line.parked.is_linked() && line.lane == lane) return;
+/// While a line waits for one resource, later waiters could take another that it needs, and so on
+/// in turns for ever. So it also stays parked on any that would take longer to come back than this
+/// wait lasts. The bar halves with each switch, for windows that give their units back in clumps.
+void wait_queue::park(waiting_line& line, const obstacle& worst, std::span<const obstacle> all,
+                      instant at) {
+  constexpr int most_halvings = 16;
+  const bool stays = !line.spots.empty() && line.spots.front().resource == worst.resource;
+  if (stays && line.spots.size() == 1 && all.size() <= 1) {
+    line.spots.front().refill_time = std::max(line.spots.front().refill_time, worst.refill_time);
+    return;
+  }
+  if (!stays && !line.spots.empty()) line.switches = std::min(line.switches + 1, most_halvings);
+
+  const auto bar = (worst.until - at) / (1 << std::max(line.switches - 1, 0));
+  obstacle_list kept{worst};
+  const auto weigh = [&](resource_id resource, std::chrono::nanoseconds refill_time) {
+    const auto known = std::ranges::find(kept, resource, &obstacle::resource);
+    if (known != kept.end()) {
+      known->refill_time = std::max(known->refill_time, refill_time);
+    } else if (refill_time >= bar && worst.until != instant::max()) {
+      kept.push_back({resource, {}, refill_time});
+    }
+  };
+  for (const obstacle& each : all) weigh(each.resource, each.refill_time);
+  for (const parking& each : line.spots) weigh(each.resource, each.refill_time);
+
   unpark(line, at);
-  line.lane = lane;
-  parked_.insert(line);
+  for (const obstacle& each : kept) line.spots.emplace_back(each, line);
+  for (parking& each : line.spots) parked_.insert(each);
 }
 
 void wait_queue::unpark(waiting_line& line, instant at) {
-  if (!line.parked.is_linked()) return;
-  const bool was_first = first_on(line.lane) == &line;
-  parked_.erase(parked_.iterator_to(line));
-  if (was_first) wake(line.lane, at);
+  for (parking& spot : line.spots) {
+    const bool was_first = first_on(spot.resource) == &spot;
+    parked_.erase(parked_.iterator_to(spot));
+    if (was_first) wake(spot.resource, at);
+  }
+  line.spots.clear();
 }
 
 void wait_queue::schedule(waiting_line& line, instant due) {

@@ -12,12 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-subject any_keyed(const any_policy& rule, manual_clock& clock) {
-  return subject_of(std::make_shared<keyed_limiter<>>(rule, clock), "key");
+subject any_keyed(const any_policy& policy, manual_clock& clock) {
+  return subject_of(std::make_shared<keyed_limiter<>>(policy, clock), "key");
 }
 
-subject typed_keyed(const any_policy& rule, manual_clock& clock) {
-  return rule.visit([&]<class Kind>(const Kind& typed) {
+subject typed_keyed(const any_policy& policy, manual_clock& clock) {
+  return policy.visit([&]<class Kind>(const Kind& typed) {
     return subject_of(std::make_shared<keyed_limiter<Kind>>(typed, clock), "key");
   });
 }
@@ -174,13 +174,13 @@ TEST(keyed_limiter, max_keys_has_a_range) {
 }
 
 TEST(sliding_log, memory_follows_the_calls_in_the_window) {
-  const sliding_log rule{1'000'000'000, 24h};
+  const sliding_log policy{1'000'000'000, 24h};
   detail::log_budget budget{1 << 20};
   sliding_log::state log;
   log.draw_on(budget);
-  for (int call = 0; call < 10'000; ++call) rule.charge(log, instant{call * 1s}, 1);
+  for (int call = 0; call < 10'000; ++call) policy.charge(log, instant{call * 1s}, 1);
   EXPECT_LT(budget.left(), (1 << 20) - 160'000);
-  for (const auto time : {30h, 31h, 32h}) rule.charge(log, instant{time}, 300'000'000);
+  for (const auto time : {30h, 31h, 32h}) policy.charge(log, instant{time}, 300'000'000);
   EXPECT_EQ(log.size(), 3);
   EXPECT_GT(budget.left(), (1 << 20) - 100);
 }
@@ -201,13 +201,13 @@ TEST(sliding_log, without_memory_it_refuses_early_and_never_admits_more) {
 }
 
 TEST(sliding_log, past_its_most_entries_it_still_counts_every_call) {
-  const sliding_log rule{max_count, 1h};
+  const sliding_log policy{max_count, 1h};
   sliding_log::state log;
   constexpr std::uint64_t calls = std::uint64_t{2} * detail::call_log::most_entries;
-  for (std::uint64_t call = 0; call < calls; ++call) rule.charge(log, instant{call * 1ms}, 1);
+  for (std::uint64_t call = 0; call < calls; ++call) policy.charge(log, instant{call * 1ms}, 1);
   EXPECT_LE(log.size(), detail::call_log::most_entries + 1);
-  EXPECT_EQ(rule.check(log, instant{59min}, 0).remaining(), max_count - calls);
-  const auto wait = rule.check(log, instant{59min}, max_count - calls + 1).retry_after();
+  EXPECT_EQ(policy.check(log, instant{59min}, 0).remaining(), max_count - calls);
+  const auto wait = policy.check(log, instant{59min}, max_count - calls + 1).retry_after();
   EXPECT_GE(wait, 1min);
   EXPECT_LE(wait, 1min + 7ms);
 }

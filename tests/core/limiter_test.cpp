@@ -13,12 +13,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-subject any_limiter(const any_policy& rule, manual_clock& clock) {
-  return subject_of(std::make_shared<limiter<>>(rule, clock));
+subject any_limiter(const any_policy& policy, manual_clock& clock) {
+  return subject_of(std::make_shared<limiter<>>(policy, clock));
 }
 
-subject typed_limiter(const any_policy& rule, manual_clock& clock) {
-  return rule.visit([&]<class Kind>(const Kind& typed) {
+subject typed_limiter(const any_policy& policy, manual_clock& clock) {
+  return policy.visit([&]<class Kind>(const Kind& typed) {
     return subject_of(std::make_shared<limiter<Kind>>(typed, clock));
   });
 }
@@ -104,7 +104,8 @@ TEST(limiter, a_refusal_writes_nothing) {
 
 TEST(limiter, a_typed_one_refuses_another_kind) {
   limiter limit{token_bucket{1, 1s}};
-  EXPECT_THROW(limit.replace_policy(sliding_log{1, 1s}), std::invalid_argument);
+  gate& any = limit;
+  EXPECT_THROW(any.set_policy(sliding_log{1, 1s}), std::invalid_argument);
 }
 
 TEST(limiter, changing_the_policy_under_racing_threads_loses_no_use) {

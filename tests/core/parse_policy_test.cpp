@@ -44,9 +44,9 @@ TEST(parse_policy, reads_what_people_type_and_prints_what_it_reads) {
            {"1/week sliding window", "1/7day sliding-window"},
            {"1000G/366days", "1000000000000/366day"},
        }) {
-    const any_policy rule = parse_policy(typed);
-    EXPECT_EQ(to_string(rule), printed);
-    EXPECT_EQ(parse_policy(printed), rule);
+    const any_policy policy = parse_policy(typed);
+    EXPECT_EQ(to_string(policy), printed);
+    EXPECT_EQ(parse_policy(printed), policy);
   }
 }
 

@@ -11,7 +11,7 @@ LAYERS = [
     ("http", r"http/", CORE_AND_BELOW),
     ("transport", r"redis/transport/", {"asio", "values"}),
     ("redis", r"redis/", {"asio", "transport", *CORE_AND_BELOW}),
-    ("throttle", r"throttle", {"asio", *CORE_AND_BELOW}),
+    ("throttle", r"(detail/)?throttle|demand", {"asio", *CORE_AND_BELOW}),
     ("asio", r"(detail/)?(async_|tls_|background|context_watch|operation)", CORE_AND_BELOW),
     ("policy", r"policy/|detail/(window_quota|call_log)\.", {"values"}),
     ("values", r"(\w+_)?clock\.|(arguments|decision|error|spelling|time_words)\.", set()),

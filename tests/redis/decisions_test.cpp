@@ -14,7 +14,7 @@ namespace dripgate::testing {
 namespace {
 
 /// Every subject shares one server, and those on one clock share a store.
-subject shared(const any_policy& rule, manual_clock& clock) {
+subject shared(const any_policy& policy, manual_clock& clock) {
   static const redis_server server;
   static std::weak_ptr<redis::store> current;
   static int subjects = 0;
@@ -23,7 +23,7 @@ subject shared(const any_policy& rule, manual_clock& clock) {
     current = store = std::make_shared<redis::store>(
         server.url(), redis::store_options{.timeout = 20s, .refusal_memory = 0s}, clock);
   }
-  auto* const limit = new redis::limiter{*store, std::to_string(++subjects), rule};
+  auto* const limit = new redis::limiter{*store, std::to_string(++subjects), policy};
   const auto keep_store = [store](const redis::limiter* done) { delete done; };
   return subject_of(std::shared_ptr<redis::limiter>{limit, keep_store}, "key");
 }
@@ -270,9 +270,7 @@ TEST_F(in_redis, far_back_in_a_log_only_an_excess_is_settled) {
 TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {
   redis::limiter one{store, "a", token_bucket{1, 1s}};
   redis::limiter other{on_manual_clock, "a", token_bucket{1, 1s}};
-  limiter local{token_bucket{1, 1s}};
   EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), other.claim(1)), std::invalid_argument);
-  EXPECT_THROW(std::ignore = try_acquire_all(one.claim(1), local.claim()), std::invalid_argument);
   std::vector<claim> many(101);
   for (int key = 0; claim & each : many) each = one.claim(key++);
   EXPECT_THROW(std::ignore = try_acquire_all(many), std::invalid_argument);

@@ -20,9 +20,9 @@ struct subject {
   std::function<decision(std::uint64_t)> try_acquire;
   std::function<decision(std::uint64_t)> peek;
 
-  claim claim_of(std::uint64_t cost) const { return limit->claim_for("key", cost); }
+  claim claim_of(std::uint64_t cost) const { return limit->claim("key", cost); }
   receipt try_reserve(std::uint64_t cost) const { return try_reserve_all(claim_of(cost)); }
-  void set_policy(std::string_view text) const { limit->replace_policy(parse_policy(text)); }
+  void set_policy(std::string_view text) const { limit->set_policy(parse_policy(text)); }
 
   /// Makes `calls` calls of cost 1, and counts those that are admitted.
   int admitted_of(int calls) const {
@@ -43,7 +43,7 @@ using subject_factory = subject (*)(const any_policy&, manual_clock&);
 
 class behaviours : public ::testing::TestWithParam<subject_factory> {
  protected:
-  subject make(const any_policy& rule) { return GetParam()(rule, clock); }
+  subject make(const any_policy& policy) { return GetParam()(policy, clock); }
   subject make(std::string_view text) { return make(parse_policy(text)); }
   void at(std::chrono::nanoseconds time) { clock.set(instant{time}); }
 

@@ -18,8 +18,8 @@ std::uint64_t whole_units(const fraction& room) {
 /// A level of tokens, which rises at the rate until it reaches the burst.
 class bucket_model final : public model {
  public:
-  explicit bucket_model(const token_bucket& rule)
-      : per_ns_{rule.count(), rule.period().count()}, burst_{rule.burst()}, level_{burst_} {}
+  explicit bucket_model(const token_bucket& policy)
+      : per_ns_{policy.count(), policy.period().count()}, burst_{policy.burst()}, level_{burst_} {}
 
   std::uint64_t remaining(instant time) const override { return whole_units(level(time)); }
   bool rested(instant time) const override { return level(time) == burst_; }
@@ -49,10 +49,10 @@ class bucket_model final : public model {
 /// Every call ever made, each with a weight that depends on its age.
 class window_model final : public model {
  public:
-  explicit window_model(const any_policy& rule) : rule_{rule} {}
+  explicit window_model(const any_policy& policy) : policy_{policy} {}
 
   std::uint64_t remaining(instant time) const override {
-    return whole_units(rule_.count() - load(time));
+    return whole_units(policy_.count() - load(time));
   }
   bool rested(instant time) const override { return load(time) == 0; }
   void take(instant time, std::uint64_t cost) override { calls_[time] += cost; }
@@ -62,34 +62,34 @@ class window_model final : public model {
 
  private:
   fraction weight(instant call, instant time) const {
-    const std::chrono::nanoseconds period = rule_.period();
-    if (rule_.name() == sliding_log::name) return time - call < period ? 1 : 0;
+    const std::chrono::nanoseconds period = policy_.period();
+    if (policy_.name() == sliding_log::name) return time - call < period ? 1 : 0;
     const auto windows_ago =
         (time.time_since_epoch() / period) - (call.time_since_epoch() / period);
     if (windows_ago == 0) return 1;
-    if (windows_ago > 1 || rule_.name() == fixed_window::name) return 0;
+    if (windows_ago > 1 || policy_.name() == fixed_window::name) return 0;
     return 1 - fraction{(time.time_since_epoch() % period).count(), period.count()};
   }
 
   fraction load(instant time) const {
     fraction sum = 0;
     for (const auto& [call, cost] : calls_) {
-      if (time - call < 2 * rule_.period()) sum += weight(call, time) * cost;
+      if (time - call < 2 * policy_.period()) sum += weight(call, time) * cost;
     }
     return sum;
   }
 
-  any_policy rule_;
+  any_policy policy_;
   std::map<instant, std::uint64_t> calls_;
 };
 
 }  // namespace
 
-std::unique_ptr<model> model::of(const any_policy& rule) {
-  if (const auto* bucket = rule.get_if<token_bucket>()) {
+std::unique_ptr<model> model::of(const any_policy& policy) {
+  if (const auto* bucket = policy.get_if<token_bucket>()) {
     return std::make_unique<bucket_model>(*bucket);
   }
-  return std::make_unique<window_model>(rule);
+  return std::make_unique<window_model>(policy);
 }
 
 }  // namespace dripgate::testing

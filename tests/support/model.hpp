@@ -10,7 +10,7 @@ namespace dripgate::testing {
 
 class model {
  public:
-  static std::unique_ptr<model> of(const any_policy& rule);
+  static std::unique_ptr<model> of(const any_policy& policy);
 
   model() = default;
   model(const model&) = delete;

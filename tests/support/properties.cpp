@@ -65,19 +65,19 @@ void expect_matches(const decision& answer, const model& naive, instant now, std
 
 class random_run {
  public:
-  random_run(dice& roll, const any_policy& rule, subject limit, manual_clock& clock)
-      : roll_{roll}, rule_{rule}, limit_{std::move(limit)}, clock_{clock} {}
+  random_run(dice& roll, const any_policy& policy, subject limit, manual_clock& clock)
+      : roll_{roll}, policy_{policy}, limit_{std::move(limit)}, clock_{clock} {}
 
   void step() {
     pass_time();
     if (!open_.empty() && roll_.below(4) == 0) settle_oldest();
     const instant now = clock_.now();
-    const std::uint64_t cost = roll_.up_to(rule_.largest_cost() + 2) - 1;
+    const std::uint64_t cost = roll_.up_to(policy_.largest_cost() + 2) - 1;
     const bool fits = cost <= naive_->remaining(now);
     const std::uint64_t verb = roll_.below(4);
     const decision answer = call(verb, cost);
     EXPECT_EQ(static_cast<bool>(answer), fits);
-    EXPECT_EQ(answer.never(), cost > rule_.largest_cost());
+    EXPECT_EQ(answer.never(), cost > policy_.largest_cost());
     if (fits && verb != 0) naive_->take(now, cost);
     expect_matches(answer, *naive_, now, cost);
     last_wait_ = answer.retry_after();
@@ -90,7 +90,7 @@ class random_run {
     if (choice == 0 && last_wait_ > 0ns && last_wait_ < max_period) {
       clock_.advance(last_wait_ - nanoseconds{roll_.below(2)});
     } else if (choice > 1) {
-      clock_.advance(roll_.up_to(rule_.period()) * (choice == 2 ? 2 : 1) / (choice == 2 ? 1 : 8));
+      clock_.advance(roll_.up_to(policy_.period()) * (choice == 2 ? 2 : 1) / (choice == 2 ? 1 : 8));
     }
   }
 
@@ -109,7 +109,7 @@ class random_run {
   void settle_oldest() {
     auto& [estimate, correction] = open_.front();
     // Small enough that debts stay within the clock's range.
-    const std::uint64_t excess = std::min(rule_.count(), rule_.largest_cost());
+    const std::uint64_t excess = std::min(policy_.count(), policy_.largest_cost());
     correction.actual = std::min(roll_.up_to(correction.estimate + excess + 1) - 1, max_count);
     estimate.settle(correction.actual);
     naive_->settle(clock_.now(), correction);
@@ -117,10 +117,10 @@ class random_run {
   }
 
   dice& roll_;
-  any_policy rule_;
+  any_policy policy_;
   subject limit_;
   manual_clock& clock_;
-  std::unique_ptr<model> naive_ = model::of(rule_);
+  std::unique_ptr<model> naive_ = model::of(policy_);
   std::deque<std::pair<receipt, settlement>> open_;
   nanoseconds last_wait_{};
 };
@@ -128,11 +128,11 @@ class random_run {
 TEST_P(behaviours, decisions_equal_those_of_exact_fractions) {
   for (std::uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
     dice roll{seed};
-    const any_policy rule = roll.policy(seed % 4);
+    const any_policy policy = roll.policy(seed % 4);
     at(roll.up_to(nanoseconds{24h * 365 * 60}));
-    random_run run{roll, rule, make(rule), clock};
+    random_run run{roll, policy, make(policy), clock};
     for (int step = 0; step < 50 && !HasFailure(); ++step) {
-      SCOPED_TRACE(::testing::Message{} << rule << ", seed " << seed << ", step " << step);
+      SCOPED_TRACE(::testing::Message{} << policy << ", seed " << seed << ", step " << step);
       run.step();
     }
   }

@@ -18,6 +18,8 @@ namespace dripgate::detail {
 
 using callback_executor = asio::io_context::executor_type;
 
+inline callback_executor callback_home() { return background_executor<background::callbacks>(); }
+
 /// Whichever comes first takes the handler: the answer, a cancellation, or the end of the
 /// handler's context. Safe from any thread.
 template <class Handler, class... Results>
@@ -39,45 +41,54 @@ class pending_call final : public context_user {
     return call;
   }
 
+  void keep_until_it_ends(std::shared_ptr<void> guard) {
+    const std::lock_guard hold{mutex_};
+    if (waiting_) guard_ = std::move(guard);
+  }
+
   void complete(std::error_code error, Results... results) {
     const std::lock_guard hold{mutex_};
-    if (waiting_) waiting::complete(std::move(waiting_), home(), error, std::move(results)...);
+    guard_.reset();
+    if (waiting_)
+      waiting::complete(std::move(waiting_), callback_home(), error, std::move(results)...);
   }
 
   void leave(asio::execution_context& /*ending*/) override {
     std::unique_lock hold{mutex_};
+    guard_.reset();
     const auto uncalled = std::move(waiting_);
     hold.unlock();  // destroying the handler runs the user's code
   }
 
  private:
   struct waiting : operation<waiting, Handler, callback_executor> {
-    explicit waiting(Handler handler) : waiting::operation{std::move(handler), home()} {}
+    explicit waiting(Handler handler) : waiting::operation{std::move(handler), callback_home()} {}
   };
-
-  static callback_executor home() { return background_executor<background::callbacks>(); }
 
   std::mutex mutex_;
   typename waiting::owner waiting_;
+  std::shared_ptr<void> guard_;
 };
 
 template <class... Results>
 struct call_initiation {
   // For `asio::cancel_after` and its kin, which put their timer there.
   using executor_type = callback_executor;
-  executor_type get_executor() const { return background_executor<background::callbacks>(); }
+  executor_type get_executor() const { return callback_home(); }
 
   template <class Handler, class Start>
   void operator()(Handler handler, Start start, asio::cancellation_type honoured) const {
-    start([call = pending_call<Handler, Results...>::start(std::move(handler), honoured)](
-              std::error_code error, Results... results) {
+    const auto call = pending_call<Handler, Results...>::start(std::move(handler), honoured);
+    std::shared_ptr<void> guard = start([call](std::error_code error, Results... results) {
       call->complete(error, std::move(results)...);
     });
+    if (guard) call->keep_until_it_ends(std::move(guard));
   }
 };
 
 /// Runs `start(complete)` when the operation begins. That must not throw, and must see to it that
-/// `complete(error, results...)` is called once, on any thread.
+/// `complete(error, results...)` is called once, on any thread. What it returns is released before
+/// the operation ends, whichever way.
 template <class... Results, class Start, class Token>
 auto async_call(Start start, asio::cancellation_type honoured, Token&& token) {
   check_not_null(token);

@@ -23,9 +23,9 @@ class atomic_bucket {
     for (int pauses = first_backoff;; pauses = back_off(pauses)) {
       const std::uint64_t high = word_.high();
       const wide word = join_halves(high, word_.low());
-      const token_bucket rule{token_bucket::unchecked{}, count_.load(std::memory_order_acquire),
-                              period_.load(std::memory_order_acquire),
-                              burst_.load(std::memory_order_acquire)};
+      const token_bucket policy{token_bucket::unchecked{}, count_.load(std::memory_order_acquire),
+                                period_.load(std::memory_order_acquire),
+                                burst_.load(std::memory_order_acquire)};
       if ((word & one_generation) == 0) [[unlikely]] {
         return false;
       }
@@ -34,7 +34,7 @@ class atomic_bucket {
       }
       const wide before = word % one_generation;
       token_bucket::state state{before};
-      answer = step(rule, state, static_cast<std::uint32_t>(word / one_generation));
+      answer = step(policy, state, static_cast<std::uint32_t>(word / one_generation));
       const wide after = state.full_at.get();
       if (after == before || word_.compare_and_swap(word, word - before + after)) return true;
     }
@@ -42,10 +42,10 @@ class atomic_bucket {
 
   // Calls of `open` and `close` alternate, starting with `open`, under the owner's lock.
 
-  void open(const token_bucket& rule, token_bucket::state state) {
-    count_.store(rule.count_, std::memory_order_release);
-    period_.store(rule.period_, std::memory_order_release);
-    burst_.store(rule.burst_, std::memory_order_release);
+  void open(const token_bucket& policy, token_bucket::state state) {
+    count_.store(policy.count_, std::memory_order_release);
+    period_.store(policy.period_, std::memory_order_release);
+    burst_.store(policy.burst_, std::memory_order_release);
     next_generation(state.full_at.get());
   }
 

@@ -52,27 +52,35 @@ class key_allowance {
 /// What a call needs of a key that has no slot yet.
 struct slot_need {
   std::uint64_t cost = 0;   // a slot, if this much would be admitted
-  bool regardless = false;  // a slot in any case, to hold a debt
+  bool holds_debt = false;  // a slot in any case, to hold a debt
   bool may_sweep = true;    // false on the retry after a sweep
 };
 
 /// A share of the keys, under one policy. Not thread-safe.
-template <policy Policy>
+template <pure_policy Policy>
 class key_shard {
+  struct rarely_used;
+
  public:
   using state = typename Policy::state;
   static constexpr std::size_t slot_bytes = sizeof(typename slot_table<state>::slot);
 
-  key_shard(const Policy& rule, slot_grid grid, key_allowance& allowance)
-      : rule_{rule}, rare_{std::make_unique<rarely_used>(allowance)}, table_{grid} {
+  /// All that a shard allocates for itself.
+  using rare_part = std::unique_ptr<rarely_used>;
+  static rare_part make_rare_part(key_allowance& allowance) {
+    return std::make_unique<rarely_used>(allowance);
+  }
+
+  key_shard(const Policy& policy, slot_grid grid, key_allowance& allowance)
+      : policy_{policy}, rare_{make_rare_part(allowance)}, table_{grid} {
     for (overflow& each : rare_->overflows) each.shared = budgeted({});
   }
 
   /// Takes over from `old` under a new policy. The slots in `grid` must be free.
-  template <policy Old>
-  key_shard(const Policy& rule, slot_grid grid, key_shard<Old>& old, instant now)
-      : rule_{rule},
-        rare_{std::make_unique<rarely_used>(*old.rare_->allowance)},
+  template <pure_policy Old>
+  key_shard(const Policy& policy, slot_grid grid, rare_part rare, key_shard<Old>& old, instant now)
+      : policy_{policy},
+        rare_{std::move(rare)},
         table_{grid, old.table_, [&](auto kept) { return taken_over(old, std::move(kept), now); }} {
     rare_->overflowed = old.rare_->overflowed;
     rare_->reclaimed_at = old.rare_->reclaimed_at;
@@ -82,7 +90,7 @@ class key_shard {
     }
   }
 
-  const Policy& rule() const { return rule_; }
+  const Policy& policy() const { return policy_; }
   const slot_grid& grid() const { return table_.grid(); }
   std::uint64_t overflowed() const { return rare_->overflowed; }
   std::size_t live_keys(instant now) const { return table_.count_live(rested_at(now)); }
@@ -103,7 +111,7 @@ class key_shard {
 
   void reset(fingerprint key, instant now) {
     state* const own = table_.find(key);
-    if (own == nullptr || rule_.rested(*own, now)) return;
+    if (own == nullptr || policy_.rested(*own, now)) return;
     *own = budgeted({});
     // A log needs no new epoch: the entry that a refund looks for is gone.
     if (!keeps_log) ++overflow_of(key).epoch;
@@ -114,7 +122,7 @@ class key_shard {
   }
 
  private:
-  template <policy>
+  template <pure_policy>
   friend class key_shard;
 
   static constexpr std::size_t overflow_states = 16;
@@ -143,7 +151,7 @@ class key_shard {
   }
 
   auto rested_at(instant now) const {
-    return [rule = rule_, now](const state& each) { return rule.rested(each, now); };
+    return [policy = policy_, now](const state& each) { return policy.rested(each, now); };
   }
 
   bool wants_sweep(instant now, slot_need need) const {
@@ -155,19 +163,16 @@ class key_shard {
     return fresh;
   }
 
-  template <policy Old>
+  template <pure_policy Old>
   state taken_over(const key_shard<Old>& old, typename Old::state kept, instant now) const {
-    return budgeted(carry_over(old.rule_, std::move(kept), rule_, now));
+    return budgeted(carry_over(old.policy_, std::move(kept), policy_, now));
   }
 
   [[gnu::noinline]] state* state_of_newcomer(fingerprint key, instant now, slot_need need) {
     state& shared = overflow_of(key).shared;
-    if (!need.regardless) {
-      if (need.cost == 0 || need.cost > rule_.largest_cost()) return &shared;
-      // A new slot would start from this state, and refuse just the same.
-      need.regardless = rule_.rested(shared, now) || rule_.check(shared, now, need.cost);
-    }
-    if (need.regardless) {
+    if (!need.holds_debt && (need.cost == 0 || need.cost > policy_.largest_cost())) return &shared;
+    // A new slot would start from this state, so if this refuses, none is needed.
+    if (need.holds_debt || policy_.rested(shared, now) || policy_.check(shared, now, need.cost)) {
       if (!allowance().out_of_slots()) {
         if (state* const own = insert(key, shared, now)) return own;
       } else if (wants_sweep(now, need)) {
@@ -202,8 +207,8 @@ class key_shard {
     rare_->reclaimed_at = std::max(now, rare_->reclaimed_at);
   }
 
-  Policy rule_;
-  std::unique_ptr<rarely_used> rare_;
+  Policy policy_;
+  rare_part rare_;
   slot_table<state> table_;
   std::size_t load_limit_ = table_.rows() == 0 ? 0 : allowance().plan().load_limit(table_.rows());
 };

@@ -16,10 +16,10 @@ namespace dripgate::detail {
 template <policy_or_any Policy>
 class alignas(cache_line) locked_shard {
  public:
-  locked_shard(const Policy& rule, slot_grid grid, key_allowance& allowance)
+  locked_shard(const Policy& policy, slot_grid grid, key_allowance& allowance)
       : shard_number_{grid.shard},
         shards_{grid.shards},
-        shard_{visit_kind(rule, [&]<class Kind>(const Kind& typed) {
+        shard_{visit_kind(policy, [&]<class Kind>(const Kind& typed) {
           return any_shard{std::in_place_type<key_shard<Kind>>, typed, grid, allowance};
         })} {}
 
@@ -49,7 +49,7 @@ class alignas(cache_line) locked_shard {
   }
 
   /// Tells `prefetch` where the slots are now. Call it under the lock.
-  template <policy Kind>
+  template <pure_policy Kind>
   void publish_grid(const key_shard<Kind>& shard) {
     if (homes_.load(std::memory_order_relaxed) == shard.grid().homes) [[likely]] {
       return;
@@ -60,10 +60,13 @@ class alignas(cache_line) locked_shard {
   }
 
   /// Moves the keys to `grid`, under a new policy.
-  template <policy Next>
-  void set_policy(const Next& rule, slot_grid grid, clock_ref clock) {
+  template <pure_policy Next>
+  void set_policy(const Next& policy, slot_grid grid, typename key_shard<Next>::rare_part rare,
+                  clock_ref clock) {
     const std::lock_guard hold{lock_};
-    const auto take_over = [&](auto& old) { return key_shard<Next>{rule, grid, old, clock.now()}; };
+    const auto take_over = [&](auto& old) {
+      return key_shard<Next>{policy, grid, std::move(rare), old, clock.now()};
+    };
     key_shard<Next> next = std::visit(take_over, shard_);
     homes_.store(0, std::memory_order_relaxed);
     publish_grid(shard_.template emplace<key_shard<Next>>(std::move(next)));

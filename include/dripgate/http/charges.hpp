@@ -42,7 +42,7 @@ class charges {
 
  private:
   std::vector<claim> claims_;
-  std::string names_;  // each ended by a line feed
+  std::vector<std::string> names_;
 };
 
 /// Lets the request pass without asking any limit.

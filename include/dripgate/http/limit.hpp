@@ -31,7 +31,7 @@ auto limit(gate& limiter, KeyOf key_of, Handler handler) {
   if constexpr (std::same_as<KeyOf, by_header>) key_of.check_name();
   detail::check_keys(limiter, true);
   const auto choose = [&limiter, key_of = std::move(key_of)](const auto& view) {
-    return limiter.claim_for(call_with_request(key_of, view));
+    return limiter.claim(call_with_request(key_of, view));
   };
   return limit(choose, std::move(handler));
 }
@@ -41,7 +41,7 @@ auto limit(gate& limiter, KeyOf key_of, Handler handler) {
 template <class Handler>
 auto limit(gate& limiter, Handler handler) {
   detail::check_keys(limiter, false);
-  return limit([wanted = limiter.claim_for("")](const request_view&) { return wanted; },
+  return limit([wanted = limiter.claim("")](const request_view&) { return wanted; },
                std::move(handler));
 }
 

@@ -31,10 +31,10 @@ class any_policy {
   using kinds = std::variant<token_bucket, sliding_log, fixed_window, sliding_window>;
 
   /// From a policy of any kind.
-  template <policy Policy>
+  template <pure_policy Policy>
     requires std::constructible_from<kinds, Policy>
-  any_policy(const Policy& rule, policy_spelling spelling = {})
-      : kind_{rule}, spelling_{spelling} {}
+  any_policy(const Policy& policy, policy_spelling spelling = {})
+      : kind_{policy}, spelling_{spelling} {}
 
   /// Calls `visitor` with the policy as its own type.
   template <class Visitor>
@@ -43,7 +43,7 @@ class any_policy {
   }
 
   /// The policy if it is of this kind, else null.
-  template <policy Policy>
+  template <pure_policy Policy>
   const Policy* get_if() const {
     return std::get_if<Policy>(&kind_);
   }
@@ -73,11 +73,11 @@ class any_policy {
 };
 
 /// Text that `parse_policy` reads back as the same policy, such as "10/s burst 20".
-std::string to_string(const any_policy& rule);
-std::ostream& operator<<(std::ostream& out, const any_policy& rule);
+std::string to_string(const any_policy& policy);
+std::ostream& operator<<(std::ostream& out, const any_policy& policy);
 
 /// What the policy allows, in words: "one every 600 ms; add `burst 20` to allow several at once".
-std::string describe(const any_policy& rule);
+std::string describe(const any_policy& policy);
 
 /// What a limiter can be made from: one of the kinds, or `any_policy` for all of them.
 template <class Policy>
@@ -98,23 +98,23 @@ template <template <class> class Holder>
 struct per_kind<Holder, any_policy> : per_kind<Holder, any_policy::kinds> {};
 
 template <class Visitor, policy_or_any Policy>
-decltype(auto) visit_kind(const Policy& rule, Visitor&& visitor) {
+decltype(auto) visit_kind(const Policy& policy, Visitor&& visitor) {
   if constexpr (std::same_as<Policy, any_policy>) {
-    return rule.visit(std::forward<Visitor>(visitor));
+    return policy.visit(std::forward<Visitor>(visitor));
   } else {
-    return std::forward<Visitor>(visitor)(rule);
+    return std::forward<Visitor>(visitor)(policy);
   }
 }
 
 [[noreturn]] void throw_wrong_kind(std::string_view expected, const any_policy& given);
 
 template <policy_or_any Policy>
-Policy policy_cast(const any_policy& rule) {
+Policy policy_cast(const any_policy& policy) {
   if constexpr (std::same_as<Policy, any_policy>) {
-    return rule;
+    return policy;
   } else {
-    const auto* const typed = rule.get_if<Policy>();
-    if (typed == nullptr) throw_wrong_kind(Policy::name, rule);
+    const auto* const typed = policy.get_if<Policy>();
+    if (typed == nullptr) throw_wrong_kind(Policy::name, policy);
     return *typed;
   }
 }

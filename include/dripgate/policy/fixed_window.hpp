@@ -40,7 +40,7 @@ class fixed_window : public detail::window_quota {
   }
 
   /// When a charge made at `now` counts from: later, if that reading was stale.
-  static constexpr instant dated(const state& window, instant now) {
+  static constexpr instant charge_time(const state& window, instant now) {
     return std::max(now, window.start);
   }
 

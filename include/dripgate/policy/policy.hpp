@@ -44,34 +44,34 @@ struct settlement {
 
 /// A default-constructed state is fully rested.
 template <class Policy>
-concept policy = requires(const Policy rule, typename Policy::state state, instant now,
-                          std::uint64_t cost, settlement correction, usage used) {
-  { rule.check(state, now, cost) } -> std::same_as<decision>;
-  rule.charge(state, now, cost);  // only after `check` admitted a cost above zero
-  rule.settle(state, now, correction);
-  { rule.rested(state, now) } -> std::same_as<bool>;
-  { rule.in_use(state, now) } -> std::same_as<usage>;
-  { rule.holding(used, now) } -> std::same_as<typename Policy::state>;
-  { rule.largest_cost() } -> std::same_as<std::uint64_t>;
+concept pure_policy = requires(const Policy policy, typename Policy::state state, instant now,
+                               std::uint64_t cost, settlement correction, usage used) {
+  { policy.check(state, now, cost) } -> std::same_as<decision>;
+  policy.charge(state, now, cost);  // only after `check` admitted a cost above zero
+  policy.settle(state, now, correction);
+  { policy.rested(state, now) } -> std::same_as<bool>;
+  { policy.in_use(state, now) } -> std::same_as<usage>;
+  { policy.holding(used, now) } -> std::same_as<typename Policy::state>;
+  { policy.largest_cost() } -> std::same_as<std::uint64_t>;
 };
 
 /// Checks, and charges if that admits.
-template <policy Policy>
-[[gnu::always_inline]] constexpr decision check_and_charge(const Policy& rule,
+template <pure_policy Policy>
+[[gnu::always_inline]] constexpr decision check_and_charge(const Policy& policy,
                                                            typename Policy::state& state,
                                                            instant now, std::uint64_t cost) {
-  if constexpr (requires { rule.check_and_charge(state, now, cost); }) {
-    return rule.check_and_charge(state, now, cost);
+  if constexpr (requires { policy.check_and_charge(state, now, cost); }) {
+    return policy.check_and_charge(state, now, cost);
   } else {
-    const decision before = rule.check(state, now, cost);
+    const decision before = policy.check(state, now, cost);
     if (!before || cost == 0) return before;
-    rule.charge(state, now, cost);
-    return rule.check(state, now, 0);
+    policy.charge(state, now, cost);
+    return policy.check(state, now, 0);
   }
 }
 
 /// The state under `to` in which what was used under `from` stays used, up to the size of `to`.
-template <policy From, policy To>
+template <pure_policy From, pure_policy To>
 typename To::state carry_over(const From& from, typename From::state&& state, const To& to,
                               instant now) {
   if constexpr (std::same_as<From, To> && requires { to.trim(state, now); }) {

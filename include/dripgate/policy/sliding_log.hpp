@@ -54,7 +54,7 @@ class sliding_log : public detail::window_quota {
   }
 
   /// When a charge made at `now` counts from: later, if that reading was stale.
-  static instant dated(const state& log, instant now) { return std::max(now, log.newest()); }
+  static instant charge_time(const state& log, instant now) { return std::max(now, log.newest()); }
 
   void settle(state& log, instant now, const settlement& correction) const {
     if (expired(correction.at, std::max(now, log.newest()))) return;

@@ -62,7 +62,7 @@ class sliding_window : public detail::window_quota {
   }
 
   /// When a charge made at `now` counts from: later, if that reading was stale.
-  static constexpr instant dated(const state& windows, instant now) {
+  static constexpr instant charge_time(const state& windows, instant now) {
     return std::max(now, windows.start);
   }
 

@@ -37,11 +37,12 @@ class shared_limit;
 /// error. A blocking call must not be made on the only thread that runs the store's executor. The
 /// asynchronous ones complete and are cancelled like `async_ask_all`. Asked without a key, by a
 /// throttle or the middleware, it is one limit for all callers.
-class limiter final : public remote_gate {
+class limiter final : public gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.
-  limiter(store& shared, text_view name, const any_policy& rule,
+  limiter(store& shared, text_view name, const any_policy& policy,
           const limiter_options& options = {});
+  ~limiter() override;
 
   /// Takes `cost` from `key` if it fits now.
   /// Fails with the store's error: in `error` if given, else as std::system_error.
@@ -97,33 +98,33 @@ class limiter final : public remote_gate {
   auto async_reset(key_view key, Token&& token) {
     const auto start = [this, digested = digest(key)](auto complete) {
       reset_later(digested, std::move(complete));
+      return nullptr;
     };
     return dripgate::detail::async_call<>(start, boost::asio::cancellation_type::terminal,
                                           std::forward<Token>(token));
   }
 
-  /// For `try_acquire_all`, with up to 100 claims on limiters of the same store.
-  dripgate::claim claim(key_view key, units cost = 1) & { return claim_for(key, cost); }
+  /// For `try_acquire_all`, with local claims and up to 100 on limiters of the same store.
+  using gate::claim;
 
   /// For this process. All that was used stays used, and another kind of policy starts afresh.
-  void set_policy(const any_policy& next);
+  using gate::set_policy;
 
   /// This process's policy.
-  any_policy policy() const;
+  using gate::policy;
 
   // For the library's own parts:
 
-  void check_joinable(std::span<const dripgate::claim> claims) const override;
-  void ask_later(std::span<const dripgate::claim> wanted, intent purpose,
-                 answer_handler handler) override;
+  bool ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> at,
+               decision& answer) override;
   void settle(const dripgate::claim& charged, std::uint64_t actual) override;
-  void replace_policy(const any_policy& next) override { set_policy(next); }
-  any_policy current_policy() const override { return policy(); }
+  policy_change prepare_policy(const any_policy& next) override;
 
  private:
   key_digest digest(key_view key) const override;
+  any_policy do_policy() const override;
   static decision ask(dripgate::claim wanted, intent purpose, std::error_code* error);
-  void reset_later(key_digest key, std::function<void(std::error_code)> handler);
+  void reset_later(key_digest key, const std::function<void(std::error_code)>& handler);
   void reset_and_block(key_digest key, std::error_code* error);
 
   std::shared_ptr<detail::client> client_;

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include <boost/asio/any_io_executor.hpp>
 
@@ -105,6 +106,11 @@ class store {
 
   /// The processes with this prefix that use `on_error::local`, as last counted.
   std::uint64_t processes() const;
+
+  // For the library's own parts:
+
+  /// Over any transport, such as a simulated one.
+  explicit store(std::shared_ptr<detail::client> client) : client_{std::move(client)} {}
 
  private:
   friend class limiter;

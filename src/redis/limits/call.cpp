@@ -1,19 +1,19 @@
 #include "redis/limits/call.hpp"
 
-#include <algorithm>
-
 #include "redis/limits/shared_limit.hpp"
 
 namespace dripgate::redis::detail {
 
-bool call::answer_without_state() {
+decision decide_without_state(const any_policy& policy, std::uint64_t cost) {
+  return policy.visit([&](const auto& typed) { return typed.check({}, {}, cost); });
+}
+
+void call::answer_without_state() {
   answers.assign(claims.size(), unlimited_admission);
   for (std::size_t i = 0; i < claims.size(); ++i) {
-    if (targets[i].has_state()) continue;
-    answers[i] =
-        targets[i].rule.visit([&](const auto& rule) { return rule.check({}, {}, claims[i].cost); });
+    if (!targets[i].has_state())
+      answers[i] = decide_without_state(targets[i].policy, claims[i].cost);
   }
-  return std::ranges::any_of(targets, &target::has_state);
 }
 
 call_ptr make_call(verb action) {

@@ -48,9 +48,9 @@ clash_watch::policies clash_watch::next_to_compare() {
          (found.size() < names_at_a_time || each->first == last_compared_)) {
     last_compared_ = each->first;
     if (const std::shared_ptr limit = each->second.lock()) {
-      const any_policy rule = limit->policy();
-      if (rule.count() > 0)
-        found[each->first + ':' + std::string{rule.name()}].insert(to_string(rule));
+      const any_policy policy = limit->policy();
+      if (policy.count() > 0)
+        found[each->first + ':' + std::string{policy.name()}].insert(to_string(policy));
       ++each;
     } else {
       each = by_name_.erase(each);

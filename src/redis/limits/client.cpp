@@ -6,19 +6,21 @@
 
 namespace dripgate::redis::detail {
 
-client::client(std::shared_ptr<transport> link, store_options options, clock_ref clock)
+client::client(std::shared_ptr<transport> link, store_options options, clock_ref clock,
+               script_time time)
     : options_{std::move(options)},
       clock_{clock},
       link_{std::move(link)},
       roll_call_{std::make_shared<roll_call>(link_, options_)},
       clashes_{std::make_shared<clash_watch>(link_, options_)},
-      dispatcher_{std::make_shared<dispatcher>(link_, options_.timeout, clock.manual() != nullptr)},
+      dispatcher_{
+          std::make_shared<dispatcher>(link_, options_.timeout, time == script_time::callers)},
       refusals_{options_.refusal_memory},
       fallback_{options_.when_failing, clock} {}
 
 std::shared_ptr<client> client::make(std::shared_ptr<transport> link, store_options options,
-                                     clock_ref clock) {
-  auto made = std::make_shared<client>(std::move(link), std::move(options), clock);
+                                     clock_ref clock, script_time time) {
+  auto made = std::make_shared<client>(std::move(link), std::move(options), clock, time);
   // This keeps the client alive until `shut_down`, and so for ever in the child of a fork.
   made->dispatcher_->listen(
       [made](call& wanted, const outcome& result) { made->on_end(wanted, result); });
@@ -40,31 +42,74 @@ bool client::can_decide() const {
   return !error || (is_outage(error) && fallback_.can_decide(processes()));
 }
 
-std::shared_ptr<shared_limit> client::add_limit(std::string_view name, const any_policy& rule,
+std::shared_ptr<shared_limit> client::add_limit(const gate& front, std::string_view name,
+                                                const any_policy& policy,
                                                 const limiter_options& options) {
-  auto limit = std::make_shared<shared_limit>(options_, clock_, name, rule, options);
-  if (!made_in_.is_inherited()) clashes_->add(limit);
+  auto limit = std::make_shared<shared_limit>(options_, clock_, name, policy, options);
+  if (made_in_.is_inherited()) return limit;
+  clashes_->add(limit);
+  const std::lock_guard hold{mutex_};
+  limits_.emplace(&front, limit);
   return limit;
 }
 
-void client::submit(call_ptr wanted) {
-  if (made_in_.is_inherited()) return finish(*wanted, errc::inherited);
-  wanted->started = clock_.now();
-  if (!wanted->answer_without_state() ||
-      (wanted->action == verb::acquire && refusals_.refuse(*wanted))) {
-    return finish(*wanted, {});
+void client::remove_limit(const gate& front) {
+  if (made_in_.is_inherited()) return;
+  const std::lock_guard hold{mutex_};
+  limits_.erase(&front);
+}
+
+bool client::ask_now(const shared_limit& limit, claim& wanted, intent purpose, decision& answer) {
+  if (made_in_.is_inherited()) return false;
+  wanted.epoch = limit.epoch_of(wanted.key);
+  if (const any_policy policy = limit.policy(); policy.count() == 0) {
+    answer = decide_without_state(policy, wanted.cost);
+    return true;
   }
+  return purpose != intent::peek && refusals_.refuses(limit, wanted, clock_.now(), answer);
+}
+
+std::error_code client::send(std::span<const claim> claims, intent purpose,
+                             dripgate::detail::answer_handler handler) {
+  if (made_in_.is_inherited()) return errc::inherited;
+  call_ptr asked = make_call(purpose == intent::acquire ? verb::acquire : verb::peek);
+  if (purpose == intent::book) asked->action = verb::book;
+  asked->handler = std::move(handler);
+  std::unique_lock hold{mutex_};
+  few<std::shared_ptr<shared_limit>> limits;
+  for (const claim& each : claims) limits.push_back(limits_.at(each.limit));
+  hold.unlock();
+  for (std::size_t i = 0; i < claims.size(); ++i) add_claim(*asked, claims[i], limits[i]);
+  return submit(std::move(asked));
+}
+
+std::chrono::nanoseconds client::round_trip() const { return dispatcher_->shortest_round_trip(); }
+
+std::error_code client::reset(const std::shared_ptr<shared_limit>& limit, const claim& wiped,
+                              dripgate::detail::answer_handler handler) {
+  if (made_in_.is_inherited()) return errc::inherited;
+  limit->reset(wiped.key);
+  call_ptr wiping = make_call(verb::reset);
+  add_claim(*wiping, wiped, limit);
+  wiping->handler = std::move(handler);
+  return submit(std::move(wiping));
+}
+
+std::error_code client::submit(call_ptr wanted) {
+  wanted->started = clock_.now();
+  wanted->answer_without_state();
   if (!wanted->decides()) refusals_.forget(*wanted);
 
-  std::unique_lock hold{mutex_};
+  const std::lock_guard hold{mutex_};
   if (const std::error_code error = reason_to_turn_away(*wanted)) {
-    hold.unlock();
-    return finish(*wanted, error);
+    count_failure(*wanted, error);
+    return error;
   }
   ++pending_;
   wanted->queued_at = link_->now();
   inbox_.push_back(std::move(wanted));
   if (inbox_.size() == 1) link_->post([self = shared_from_this()] { self->take_inbox(); });
+  return {};
 }
 
 /// Under a flood, what can be spared goes first, and a settlement last, since it may carry a debt.
@@ -87,7 +132,7 @@ void client::settle(const std::shared_ptr<shared_limit>& limit, claim charged,
   call_ptr amendment = make_call(verb::settle);
   add_claim(*amendment, charged, limit);
   amendment->actual = correction->actual;
-  submit(std::move(amendment));
+  std::ignore = submit(std::move(amendment));
 }
 
 void client::take_inbox() {
@@ -99,26 +144,27 @@ void client::take_inbox() {
 
 void client::on_end(call& wanted, const outcome& result) {
   if (is_outage(result.error)) roll_call_->report(result);
-  if (!result.error && wanted.decides()) {
+  if (!result.error && wanted.decides() && wanted.needs_store()) {
     if (wanted.action == verb::acquire) refusals_.remember(wanted, clock_.now());
     fallback_.saw(wanted, processes());
   }
   std::unique_lock hold{mutex_};
   const bool is_last = --pending_ == 0 && closed_;
   hold.unlock();
-  finish(wanted, result.error);
-  if (is_last) link_->post([self = shared_from_this()] { self->shut_down(); });
-}
-
-void client::finish(call& wanted, std::error_code error) {
+  std::error_code error = result.error;
   if (error) {
-    if (!wanted.is_expendable || error != errc::store_overloaded) ++failures_;
+    count_failure(wanted, error);
     wanted.answers.assign(wanted.claims.size(), decision{});
     if (is_outage(error) && fallback_.stand_in(wanted, processes())) error = {};
   }
   if (const auto handler = std::exchange(wanted.handler, {})) {
     handler(error, span_of(wanted.claims), span_of(wanted.answers));
   }
+  if (is_last) link_->post([self = shared_from_this()] { self->shut_down(); });
+}
+
+void client::count_failure(const call& wanted, std::error_code error) {
+  if (!wanted.is_expendable || error != errc::store_overloaded) ++failures_;
 }
 
 void client::close() {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include <dripgate/detail/process_mark.hpp>
@@ -21,12 +22,15 @@
 
 namespace dripgate::redis::detail {
 
-class client : public std::enable_shared_from_this<client> {
+/// Whose clock the script reads.
+enum class script_time : std::uint8_t { stores, callers };
+
+class client final : public dripgate::detail::remote, public std::enable_shared_from_this<client> {
  public:
   /// It lives until it has been closed and its calls have ended.
   static std::shared_ptr<client> make(std::shared_ptr<transport> link, store_options options,
-                                      clock_ref clock);
-  client(std::shared_ptr<transport> link, store_options options, clock_ref clock);
+                                      clock_ref clock, script_time time);
+  client(std::shared_ptr<transport> link, store_options options, clock_ref clock, script_time time);
 
   clock_ref clock() const { return clock_; }
   std::uint64_t failures() const { return failures_; }
@@ -35,11 +39,20 @@ class client : public std::enable_shared_from_this<client> {
   std::error_code status() const;
   bool can_decide() const;
 
-  std::shared_ptr<shared_limit> add_limit(std::string_view name, const any_policy& rule,
-                                          const limiter_options& options);
+  /// Until `remove_limit`, claims on `front` are claims on the limit that this makes.
+  std::shared_ptr<shared_limit> add_limit(const gate& front, std::string_view name,
+                                          const any_policy& policy, const limiter_options& options);
+  void remove_limit(const gate& front);
 
-  void submit(call_ptr wanted);
+  bool ask_now(const shared_limit& limit, claim& wanted, intent purpose, decision& answer);
+  std::error_code send(std::span<const claim> claims, intent purpose,
+                       dripgate::detail::answer_handler handler) override;
+  std::chrono::nanoseconds round_trip() const override;
   void settle(const std::shared_ptr<shared_limit>& limit, claim charged, std::uint64_t actual);
+
+  /// Returns an error, or else calls `handler` later.
+  std::error_code reset(const std::shared_ptr<shared_limit>& limit, const claim& wiped,
+                        dripgate::detail::answer_handler handler);
 
   void close();
 
@@ -47,10 +60,11 @@ class client : public std::enable_shared_from_this<client> {
   void drain();
 
  private:
+  std::error_code submit(call_ptr wanted);
   std::error_code reason_to_turn_away(const call& wanted) const;
   void take_inbox();
   void on_end(call& wanted, const outcome& result);
-  void finish(call& wanted, std::error_code error);
+  void count_failure(const call& wanted, std::error_code error);
   void shut_down();
 
   dripgate::detail::process_mark made_in_;
@@ -66,6 +80,7 @@ class client : public std::enable_shared_from_this<client> {
 
   std::mutex mutex_;
   std::condition_variable has_shut_down_;
+  std::unordered_map<const gate*, std::shared_ptr<shared_limit>> limits_;
   std::vector<call_ptr> inbox_;
   std::size_t pending_ = 0;
   bool closed_ = false;

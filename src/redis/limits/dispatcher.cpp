@@ -34,6 +34,10 @@ dispatcher::dispatcher(std::shared_ptr<transport> link, nanoseconds timeout, boo
 
 void dispatcher::start(std::vector<call_ptr> calls) {
   for (call_ptr& each : calls) {
+    if (!each->needs_store()) {
+      end(*each, {});
+      continue;
+    }
     // No one waits for a settlement, and to drop one could lose a debt.
     if (each->action != verb::settle) by_deadline_.push_back(each);
     (each->is_expendable ? unsent_expendable_ : unsent_).push_back(std::move(each));
@@ -113,7 +117,8 @@ std::optional<route> dispatcher::route_for(call& wanted) const {
   for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
     target& each = wanted.targets[i];
     if (each.key.empty()) {
-      each.key = each.limit->key_in_redis(wanted.claims[i].key, each.rule, keys == layout::cluster);
+      each.key =
+          each.limit->key_in_redis(wanted.claims[i].key, each.policy, keys == layout::cluster);
     }
     if (!each.has_state()) continue;
     const route own = route_of(keys, each.key);
@@ -142,7 +147,7 @@ void dispatcher::send(route to, std::shared_ptr<const batch> together, bool with
               [self = shared_from_this(), to, together = std::move(together),
                sent_at = last_sent_at_](const outcome& answer) {
                 self->count_in_flight(*together, -1);
-                if (answer.reply) self->round_trip_ = self->link_->now() - sent_at;
+                if (answer.reply) self->note_round_trip(sent_at);
                 self->on_answer(to, together, answer);
                 self->flush();
               });
@@ -176,6 +181,15 @@ void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& togethe
       send_in_batches(route_for(*each).value_or(to), {each});
     }
   }
+}
+
+void dispatcher::note_round_trip(time_point sent_at) {
+  const time_point now = link_->now();
+  round_trip_ = now - sent_at;
+  // A call that brings its own time is decided as of its start, however long it travels.
+  if (passes_time_ || (round_trip_ > shortest_round_trip() && now < shortest_expires_)) return;
+  shortest_round_trip_ = round_trip_;
+  shortest_expires_ = now + 10s;
 }
 
 void dispatcher::decide_apart(const call_ptr& whole) {

@@ -2,6 +2,7 @@
 // Use it only on the transport's thread.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <functional>
@@ -29,6 +30,9 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
 
   void start(std::vector<call_ptr> calls);
 
+  /// Of the last ten seconds or so. From any thread.
+  std::chrono::nanoseconds shortest_round_trip() const { return shortest_round_trip_; }
+
  private:
   using time_point = transport::time_point;
 
@@ -39,6 +43,7 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   void send_in_batches(route to, const std::vector<call_ptr>& calls);
   void send(route to, std::shared_ptr<const batch> together, bool with_source);
   void on_answer(route to, const std::shared_ptr<const batch>& together, const outcome& answer);
+  void note_round_trip(time_point sent_at);
   void decide_apart(const call_ptr& whole);
   void count_in_flight(const batch& together, int change);
   void end(call& wanted, const outcome& result);
@@ -60,6 +65,8 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   int expendable_in_flight_ = 0;
   time_point last_sent_at_;
   std::chrono::nanoseconds round_trip_{};
+  std::atomic<std::chrono::nanoseconds> shortest_round_trip_{};
+  time_point shortest_expires_;
   bool is_flushing_ = false;
   bool is_gathering_ = false;
 

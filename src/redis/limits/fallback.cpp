@@ -63,7 +63,7 @@ void fallback::decide_on_share(call& failed, std::uint64_t processes) {
   for (std::size_t i = 0; i < failed.claims.size(); ++i) {
     local.push_back(failed.targets[i].limit->own_share().claim_like(failed.claims[i], processes));
   }
-  const bool acquires = failed.action == verb::acquire;
+  const bool acquires = failed.charges();
   std::ignore =
       ask_all(span_of(local), span_of(failed.answers), acquires ? intent::acquire : intent::peek);
   const bool was_charged = acquires && joint_decision{span_of(failed.answers)};
@@ -72,10 +72,11 @@ void fallback::decide_on_share(call& failed, std::uint64_t processes) {
     failed.claims[i].charged_at = local[i].charged_at;
     failed.claims[i].epoch = local[i].epoch | charged_on_share;
     // A cost too large for a share may fit again once the store is back.
-    const any_policy& rule = failed.targets[i].rule;
-    if (failed.answers[i].never() && local[i].cost <= rule.largest_cost()) {
+    const any_policy& policy = failed.targets[i].policy;
+    if (failed.answers[i].never() && local[i].cost <= policy.largest_cost()) {
       failed.answers[i] =
-          decision{decision::raw{.count = rule.count(), .period = rule.period()}}.held_for(1s);
+          decision{decision::raw{.count = policy.count(), .period = policy.period()}}.refused_for(
+              1s);
     }
   }
 }

@@ -17,7 +17,8 @@ namespace dripgate::redis::detail {
 
 class refusal_memory {
  public:
-  explicit refusal_memory(std::chrono::nanoseconds longest) : longest_{longest} {}
+  explicit refusal_memory(std::chrono::nanoseconds longest)
+      : longest_{std::min(longest, max_period)} {}
 
   void remember(const call& answered, instant now) {
     for (std::size_t i = 0; i < answered.claims.size(); ++i) {
@@ -30,30 +31,30 @@ class refusal_memory {
       if (answered.started <= amended_at(answered, i)) continue;
       entries_.resize(size);
       // The store decided some time after the call began, so this is never past the wait's end.
-      const instant until = answered.started + std::min(answer.retry_after(), longest_);
-      place_of(answered, i) = {identity_of(answered, i), answer, now, until};
+      const auto asking_took = now - answered.started;
+      const instant until =
+          answered.started + std::min(answer.retry_after(), asking_took + longest_);
+      const identity claimed = identity_of(*answered.targets[i].limit, answered.claims[i]);
+      place_of(claimed) = {claimed, answer, now, until};
     }
   }
 
-  /// Answers the call, if one of its claims is sure to be refused. The others have no say.
-  bool refuse(call& wanted) {
+  /// Says whether `wanted`, whose epoch must be set, is sure to be refused.
+  bool refuses(const shared_limit& limit, const claim& wanted, instant now, decision& answer) {
+    const identity claimed = identity_of(limit, wanted);
     const std::lock_guard hold{mutex_};
-    bool refused = false;
-    for (std::size_t i = 0; !entries_.empty() && i < wanted.claims.size(); ++i) {
-      const entry& known = place_of(wanted, i);
-      if (known.claimed == identity_of(wanted, i) && wanted.started < known.until) {
-        wanted.answers[i] = known.answer.aged_by(std::max(wanted.started, known.seen) - known.seen);
-        refused = true;
-      }
-    }
-    return refused;
+    if (entries_.empty()) return false;
+    const entry& known = place_of(claimed);
+    if (known.claimed != claimed || now >= known.until) return false;
+    answer = known.answer.aged_by(std::max(now, known.seen) - known.seen);
+    return true;
   }
 
   /// After a refund or a reset the key may have room, whatever an earlier call brings back.
   void forget(const call& settled) {
     const std::lock_guard hold{mutex_};
     amended_at(settled, 0) = settled.started;
-    if (!entries_.empty()) place_of(settled, 0) = {};
+    if (!entries_.empty()) place_of(identity_of(*settled.targets[0].limit, settled.claims[0])) = {};
   }
 
  private:
@@ -75,13 +76,12 @@ class refusal_memory {
     instant until;
   };
 
-  static identity identity_of(const call& wanted, std::size_t index) {
-    const claim& each = wanted.claims[index];
-    return {wanted.targets[index].limit->id(), each.key, each.cost, each.epoch};
+  static identity identity_of(const shared_limit& limit, const claim& wanted) {
+    return {limit.id(), wanted.key, wanted.cost, wanted.epoch};
   }
 
-  entry& place_of(const call& wanted, std::size_t index) {
-    return entries_[(wanted.claims[index].key.high + wanted.targets[index].limit->id()) % size];
+  entry& place_of(const identity& claimed) {
+    return entries_[(claimed.key.high + claimed.limit) % size];
   }
 
   instant& amended_at(const call& wanted, std::size_t index) {

@@ -35,9 +35,10 @@ constexpr std::string_view decide_source =
     // clang-format on
     ;
 
-// Keys and rules are numbered in one byte, and a script call should hold Redis up only briefly.
+// Keys and terms are numbered in one byte, and a script call should hold Redis up only briefly.
 constexpr std::size_t most_keys = 200;
 constexpr std::size_t most_repeats = 250;
+constexpr std::uint64_t booked = 254;
 constexpr std::uint64_t unreadable = 255;
 
 std::string_view decide_sha1() {
@@ -83,8 +84,8 @@ few<std::size_t> sent_claims(const call& wanted) {
 
 /// With a cost that can never fit, nothing may be charged.
 verb sent_verb(const call& wanted) {
-  for (std::size_t i = 0; wanted.action == verb::acquire && i < wanted.claims.size(); ++i) {
-    if (joint_cost(wanted, i) > wanted.targets[i].rule.largest_cost()) return verb::peek;
+  for (std::size_t i = 0; wanted.charges() && i < wanted.claims.size(); ++i) {
+    if (joint_cost(wanted, i) > wanted.targets[i].policy.largest_cost()) return verb::peek;
   }
   return wanted.action;
 }
@@ -95,12 +96,12 @@ std::array<double, 2> split(wide value, std::uint64_t radix) {
           static_cast<double>(low_half(value % radix))};
 }
 
-std::array<double, 13> pack_rule(const call& wanted, std::size_t index) {
-  const any_policy& rule = wanted.targets[index].rule;
+std::array<double, 13> pack_terms(const call& wanted, std::size_t index) {
+  const any_policy& policy = wanted.targets[index].policy;
   const bool settles = wanted.action == verb::settle;
-  const std::uint64_t count = rule.count();
-  const std::uint64_t size = rule.largest_cost();
-  const std::uint64_t period = ticks(rule.period());
+  const std::uint64_t count = policy.count();
+  const std::uint64_t size = policy.largest_cost();
+  const std::uint64_t period = ticks(policy.period());
   const std::uint64_t asked = joint_cost(wanted, index);
   const std::uint64_t cost = settles || asked <= size ? asked : 0;
   const std::uint64_t moved =
@@ -111,7 +112,7 @@ std::array<double, 13> pack_rule(const call& wanted, std::size_t index) {
   const auto [price, price_ticks] = split(times(moved, period), count * 1000);
   const auto [spare, spare_ticks] = split(times(size - std::min(cost, size), period), count * 1000);
   const auto [at_us, at_ns] = split(at, 1000);
-  return {static_cast<double>(rule.kind_index() + 1),
+  return {static_cast<double>(policy.kind_index() + 1),
           static_cast<double>(count),
           period_us,
           period_ns,
@@ -150,31 +151,50 @@ class reply_reader {
   bool overran_ = false;
 };
 
-token_bucket::state read_state(reply_reader& in, const token_bucket& rule) {
-  const wide whole = times(in.number(), rule.count() * 1000);
+token_bucket::state read_state(reply_reader& in, const token_bucket& policy) {
+  const wide whole = times(in.number(), policy.count() * 1000);
   return {whole + in.number()};
 }
 
-sliding_window::state read_state(reply_reader& in, const dripgate::detail::window_quota& rule) {
-  const instant start{rule.period() * static_cast<std::int64_t>(in.number())};
+sliding_window::state read_state(reply_reader& in, const dripgate::detail::window_quota& policy) {
+  const instant start{policy.period() * static_cast<std::int64_t>(in.number())};
   return {start, in.number(), in.number()};
 }
 
-fixed_window::state read_state(reply_reader& in, const fixed_window& rule) {
+fixed_window::state read_state(reply_reader& in, const fixed_window& policy) {
   const sliding_window::state both =
-      read_state(in, static_cast<const dripgate::detail::window_quota&>(rule));
+      read_state(in, static_cast<const dripgate::detail::window_quota&>(policy));
   return {both.start, both.current};
 }
 
 /// Two entries decide as the whole log would: up to the call that must leave, and the rest.
-sliding_log::state read_state(reply_reader& in, const sliding_log& rule) {
+sliding_log::state read_state(reply_reader& in, const sliding_log& policy) {
   sliding_log::state log;
   for (int entry = 0; entry < 2; ++entry) {
     const std::uint64_t cost = in.number();
     const instant time = in.time();
-    if (cost > 0) log.append(time, cost, rule.period());
+    if (cost > 0) log.append(time, cost, policy.period());
   }
   return log;
+}
+
+/// An admission also tells when an equal call would fit, which spares a waiter the asking.
+template <pure_policy Policy>
+decision replay_claim(const Policy& policy, typename Policy::state& state, instant now,
+                      claim& wanted, intent purpose) {
+  const decision answer = dripgate::detail::answer_claim(policy, state, now, 0, wanted, purpose);
+  if (!answer || purpose != intent::acquire) return answer;
+  return answer.followed_by(policy.check(state, now, wanted.cost));
+}
+
+/// An admission tells how long it is until the booked instant.
+template <pure_policy Policy>
+decision replay_booking(const Policy& policy, typename Policy::state& state, instant now,
+                        claim& wanted, bool is_booked) {
+  const decision before = policy.check(state, now, wanted.cost);
+  const instant turn = is_booked ? now + before.retry_after() : now;
+  return dripgate::detail::answer_claim(policy, state, turn, 0, wanted, intent::acquire)
+      .followed_by(before);
 }
 
 /// Runs the claim at `index` of each of the equal `calls` through its policy, as the script did.
@@ -182,20 +202,23 @@ std::error_code replay(reply_reader& in, instant now, std::span<call* const> cal
                        std::size_t index, intent purpose) {
   const std::uint64_t fitting = in.number(1);
   if (fitting == unreadable) return errc::store_state_unreadable;
-  return calls.front()->targets[index].rule.visit([&](const auto& rule) -> std::error_code {
-    auto state = read_state(in, rule);
+  return calls.front()->targets[index].policy.visit([&](const auto& policy) -> std::error_code {
+    auto state = read_state(in, policy);
     std::uint64_t admitted = 0;
     for (call* const each : calls) {
       claim joint = each->claims[index];
       joint.cost = joint_cost(*each, index);
-      const decision answer = dripgate::detail::answer_claim(rule, state, now, 0, joint, purpose);
+      const decision answer = each->action == verb::book
+                                  ? replay_booking(policy, state, now, joint, fitting == booked)
+                                  : replay_claim(policy, state, now, joint, purpose);
       each->answers[index] = answer;
       each->claims[index].charged_at = joint.charged_at;
       admitted += answer || answer.never() ? 1U : 0U;  // the latter was sent as a cost of zero
     }
     if (in.overran()) return errc::store_failed;
     // Only a state that this script could not have written makes the two disagree.
-    const bool agrees = admitted == fitting || calls.front()->action == verb::settle;
+    const bool agrees =
+        admitted == fitting || fitting == booked || calls.front()->action == verb::settle;
     return agrees ? std::error_code{} : errc::store_state_unreadable;
   });
 }
@@ -212,7 +235,7 @@ std::error_code read_operation(reply_reader& in, instant now, std::span<call* co
     return error;
   };
 
-  bool charged = sent_verb(first) == verb::acquire;
+  bool charged = first.charges() && sent_verb(first) != verb::peek;
   if (charged && sent.size() > 1) {
     reply_reader ahead = in;
     charged = !pass(ahead, intent::peek) && std::ranges::all_of(sent, [&](std::size_t index) {
@@ -232,7 +255,7 @@ std::error_code read_operation(reply_reader& in, instant now, std::span<call* co
 
 bool batch::add(const call_ptr& wanted) {
   const few<std::size_t> sent = sent_claims(*wanted);
-  if (std::max(keys_.size(), rules_.size()) + sent.size() > most_keys ||
+  if (std::max(keys_.size(), terms_.size()) + sent.size() > most_keys ||
       operations_.size() == most_keys || (time_ && *time_ != wanted->started)) {
     return false;
   }
@@ -241,16 +264,16 @@ bool batch::add(const call_ptr& wanted) {
   std::string encoded{action, 1, static_cast<char>(sent.size())};
   for (const std::size_t index : sent) {
     const target& each = wanted->targets[index];
-    const std::uint8_t rule = number_of(pack_rule(*wanted, index));
-    if (wanted->claims.size() == 1 && merge(*wanted, rule)) return true;
+    const std::uint8_t terms = number_of(pack_terms(*wanted, index));
+    if (wanted->claims.size() == 1 && merge(*wanted, terms)) return true;
     const auto [entry, is_new] = key_entries_.try_emplace(each.key);
     if (is_new) {
       keys_.push_back(each.key);
-      kinds_ += static_cast<char>(each.rule.kind_index() + 1);
+      kinds_ += static_cast<char>(each.policy.kind_index() + 1);
       entry->second.number = static_cast<std::uint8_t>(keys_.size());
     }
     entry->second.last_operation = operations_.size();
-    encoded += {static_cast<char>(entry->second.number), static_cast<char>(rule)};
+    encoded += {static_cast<char>(entry->second.number), static_cast<char>(terms)};
   }
   operations_.push_back({encoded_.size(), {calls_.size() - 1}});
   encoded_ += encoded;
@@ -258,23 +281,23 @@ bool batch::add(const call_ptr& wanted) {
 }
 
 /// Only into the key's last operation, so that calls on one key keep their order.
-bool batch::merge(const call& wanted, std::uint8_t rule) {
+bool batch::merge(const call& wanted, std::uint8_t terms) {
   const auto entry = key_entries_.find(wanted.targets.front().key);
   if (entry == key_entries_.end() || sent_verb(wanted) != verb::acquire) return false;
   operation& last = operations_[entry->second.last_operation];
   const call& earlier = *calls_[last.calls.front()];
   const bool is_equal = earlier.claims.size() == 1 && sent_verb(earlier) == verb::acquire &&
-                        static_cast<std::uint8_t>(encoded_[last.offset + 4]) == rule;
+                        static_cast<std::uint8_t>(encoded_[last.offset + 4]) == terms;
   if (!is_equal || last.calls.size() == most_repeats) return false;
   last.calls.push_back(calls_.size() - 1);
   encoded_[last.offset + 1] = static_cast<char>(last.calls.size());
   return true;
 }
 
-std::uint8_t batch::number_of(const packed_rule& rule) {
-  auto known = std::ranges::find(rules_, rule);
-  if (known == rules_.end()) known = rules_.insert(known, rule);
-  return static_cast<std::uint8_t>(known - rules_.begin() + 1);
+std::uint8_t batch::number_of(const packed_terms& terms) {
+  auto known = std::ranges::find(terms_, terms);
+  if (known == terms_.end()) known = terms_.insert(known, terms);
+  return static_cast<std::uint8_t>(known - terms_.begin() + 1);
 }
 
 std::string batch::to_command(bool with_source) const {
@@ -285,7 +308,7 @@ std::string batch::to_command(bool with_source) const {
   words = {with_source ? "EVAL" : "EVALSHA", with_source ? decide_source : decide_sha1(),
            key_count};
   words.insert(words.end(), keys_.begin(), keys_.end());
-  words.insert(words.end(), {encoded_, bytes_of<packed_rule>(rules_), kinds_});
+  words.insert(words.end(), {encoded_, bytes_of<packed_terms>(terms_), kinds_});
   if (time_) words.push_back(bytes_of<double>(time));
   return command(words);
 }

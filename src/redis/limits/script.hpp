@@ -16,8 +16,6 @@
 
 namespace dripgate::redis::detail {
 
-inline constexpr std::size_t most_claims_per_call = 100;
-
 class batch {
  public:
   /// `time` replaces Redis's own clock.
@@ -37,7 +35,7 @@ class batch {
 
  private:
   /// A policy and a cost, with the products that Lua could not work out exactly.
-  using packed_rule = std::array<double, 13>;
+  using packed_terms = std::array<double, 13>;
 
   /// Equal calls on one key are one operation, which the script repeats.
   struct operation {
@@ -50,17 +48,17 @@ class batch {
     std::size_t last_operation;
   };
 
-  bool merge(const call& wanted, std::uint8_t rule);
-  std::uint8_t number_of(const packed_rule& rule);
+  bool merge(const call& wanted, std::uint8_t terms);
+  std::uint8_t number_of(const packed_terms& terms);
 
   std::optional<instant> time_;
   std::vector<call_ptr> calls_;
   std::vector<operation> operations_;
-  std::vector<packed_rule> rules_;
+  std::vector<packed_terms> terms_;
   std::vector<std::string_view> keys_;
   boost::unordered_flat_map<std::string_view, key_entry, std::hash<std::string_view>> key_entries_;
   std::string kinds_;    // for each key
-  std::string encoded_;  // for each operation: verb, times, claims, and a key and a rule for each
+  std::string encoded_;  // for each operation: verb, times, claims, and a key and terms for each
 };
 
 }  // namespace dripgate::redis::detail

@@ -35,7 +35,7 @@ sliding_log typed_share(const sliding_log& whole, std::uint64_t parts) {
 
 /// Its edges must be edges of the whole's windows, or a spent key would start afresh within one.
 /// So the count is rounded down, and the period grows only by whole periods.
-template <policy Window>
+template <pure_policy Window>
 Window typed_share(const Window& whole, std::uint64_t parts) {
   return {std::max<std::uint64_t>(whole.count() / parts, 1),
           as_period(times(ticks(whole.period()), part_of(parts, whole.count())))};
@@ -53,10 +53,17 @@ share::share(const any_policy& whole, std::size_t max_keys, clock_ref clock)
       left_{whole, {.max_keys = max_keys}, clock},
       spent_{whole, {.max_keys = max_keys}, clock} {}
 
-void share::set_policy(const any_policy& whole) {
+gate::policy_change share::prepare_policy(const any_policy& whole) {
   const std::lock_guard hold{mutex_};
-  whole_ = whole;
-  resize();
+  const any_policy part = share_of(whole, processes_);
+  return [this, whole, processes = processes_, change_left = left_.prepare_policy(part),
+          change_spent = spent_.prepare_policy(part)] {
+    const std::lock_guard hold_again{mutex_};
+    whole_ = whole;
+    processes_ = processes;
+    change_left();
+    change_spent();
+  };
 }
 
 void share::reset(key_digest key) {
@@ -85,12 +92,10 @@ void share::note_admitted(const claim& wanted) {
 }
 
 void share::divide_among(std::uint64_t processes) {
-  if (std::exchange(processes_, processes) != processes) resize();
-}
-
-void share::resize() {
-  left_.set_policy(share_of(whole_, processes_));
+  if (processes == processes_) return;
+  left_.set_policy(share_of(whole_, processes));
   spent_.set_policy(left_.policy());
+  processes_ = processes;
 }
 
 }  // namespace dripgate::redis::detail

@@ -16,7 +16,7 @@ class share {
  public:
   share(const any_policy& whole, std::size_t max_keys, clock_ref clock);
 
-  void set_policy(const any_policy& whole);
+  gate::policy_change prepare_policy(const any_policy& whole);
   void reset(key_digest key);
 
   /// Notes what the store said of `key`, which is where an outage goes on from.
@@ -29,7 +29,6 @@ class share {
 
  private:
   void divide_among(std::uint64_t processes);
-  void resize();
 
   std::mutex mutex_;
   any_policy whole_;

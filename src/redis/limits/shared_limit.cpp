@@ -29,14 +29,14 @@ std::uint64_t next_id() {
 }  // namespace
 
 shared_limit::shared_limit(const store_options& store, clock_ref clock, std::string_view name,
-                           const any_policy& rule, const limiter_options& options)
+                           const any_policy& policy, const limiter_options& options)
     : id_{next_id()},
       prefix_{store.prefix},
       name_{escaped(name)},
       group_{escaped(options.group)},
       is_expendable_{options.is_expendable},
-      policy_{rule} {
-  if (store.when_failing == on_error::local) share_.emplace(rule, options.max_keys, clock);
+      policy_{policy} {
+  if (store.when_failing == on_error::local) share_.emplace(policy, options.max_keys, clock);
 }
 
 any_policy shared_limit::policy() const {
@@ -44,11 +44,14 @@ any_policy shared_limit::policy() const {
   return policy_;
 }
 
-void shared_limit::set_policy(const any_policy& next) {
-  const std::lock_guard hold{mutex_};
-  if (std::exchange(policy_, next) == next) return;
-  for (auto& epoch : epochs_) ++epoch;
-  if (share_) share_->set_policy(next);
+std::function<bool()> shared_limit::prepare_policy(const any_policy& next) {
+  return [this, next, change_share = share_ ? share_->prepare_policy(next) : nullptr] {
+    const std::lock_guard hold{mutex_};
+    if (std::exchange(policy_, next) == next) return false;
+    for (auto& epoch : epochs_) ++epoch;
+    if (change_share) change_share();
+    return true;
+  };
 }
 
 std::uint32_t shared_limit::epoch_of(key_digest key) const {
@@ -61,10 +64,10 @@ void shared_limit::reset(key_digest key) {
   if (share_) share_->reset(key);
 }
 
-std::string shared_limit::key_in_redis(key_digest key, const any_policy& rule,
+std::string shared_limit::key_in_redis(key_digest key, const any_policy& policy,
                                        bool in_cluster) const {
   const bool grouped = in_cluster && !group_.empty();
-  const std::string_view kind = rule.name();
+  const std::string_view kind = policy.name();
   std::string text;
   text.reserve(prefix_.size() + group_.size() + name_.size() + kind.size() + 40);
   text.append(prefix_).append(":");

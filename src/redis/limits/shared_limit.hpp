@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,14 +23,16 @@ class shared_limit {
   static constexpr std::uint32_t epochs_end = 1U << 31;
 
   shared_limit(const store_options& store, clock_ref clock, std::string_view name,
-               const any_policy& rule, const limiter_options& options);
+               const any_policy& policy, const limiter_options& options);
 
   /// As it stands in keys.
   const std::string& name() const { return name_; }
   bool is_expendable() const { return is_expendable_; }
 
   any_policy policy() const;
-  void set_policy(const any_policy& next);
+
+  /// As a gate's. The change says whether the policy was another.
+  std::function<bool()> prepare_policy(const any_policy& next);
 
   /// Changes with the policy, and when `key` or one of the few that share its counter is reset.
   std::uint32_t epoch_of(key_digest key) const;
@@ -40,7 +43,7 @@ class shared_limit {
   /// Ends the epoch of `key`, and forgets its share.
   void reset(key_digest key);
 
-  std::string key_in_redis(key_digest key, const any_policy& rule, bool in_cluster) const;
+  std::string key_in_redis(key_digest key, const any_policy& policy, bool in_cluster) const;
 
   /// Only with `on_error::local`.
   share& own_share() { return *share_; }

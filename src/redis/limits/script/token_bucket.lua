@@ -1,35 +1,38 @@
 -- The token bucket. It is full at `full` microseconds plus `ticks` of 1/count nanoseconds.
 
-local function carried(full, ticks, rule)
-  local carry = floor(ticks / rule.ticks_per_us)
-  return full + carry, ticks - carry * rule.ticks_per_us
+local function carried(full, ticks, terms)
+  local carry = floor(ticks / terms.ticks_per_us)
+  return full + carry, ticks - carry * terms.ticks_per_us
 end
 
--- The units in use at the last write, coming back at this rule's rate from then on.
-local function at_new_rate(rule, period, period_ns, count, full, ticks, written)
+-- The units in use at the last write, coming back at the new rate from then on.
+local function at_new_rate(terms, period, period_ns, count, full, ticks, written)
   local multiply_add, divide, divide_up = wide_arithmetic()
   local backlog = multiply_add(max(full - written, 0), count * 1000, ticks)
   local old_period = multiply_add(period, 1000, period_ns)
-  local scaled = multiply_add(backlog, multiply_add(rule.period, 1000, rule.period_ns), 0)
-  local whole, rest = divide(scaled, multiply_add(old_period, rule.ticks_per_us, 0))
-  return carried(min(written + whole, LATEST), divide_up(rest, old_period), rule)
+  local scaled = multiply_add(backlog, multiply_add(terms.period, 1000, terms.period_ns), 0)
+  local whole, rest = divide(scaled, multiply_add(old_period, terms.ticks_per_us, 0))
+  return carried(min(written + whole, LATEST), divide_up(rest, old_period), terms)
 end
 
-local function settled_bucket(rule, full, ticks)
-  if rule.actual > rule.cost then
-    return carried(min(full + rule.price, LATEST), ticks + rule.price_ticks, rule)
+local function settled_bucket(terms, full, ticks, written)
+  if terms.actual > terms.cost then
+    return carried(min(full + terms.price, LATEST), ticks + terms.price_ticks, terms)
   end
-  local since, since_ticks = carried(now - rule.at, (now_ns - rule.at_ns) * rule.count, rule)
+  -- A booking counts as made at `written`, so a refund must not count as made before that.
+  local at, at_ns = now, now_ns
+  if written > now then at, at_ns = written, 0 end
+  local since, since_ticks = carried(at - terms.at, (at_ns - terms.at_ns) * terms.count, terms)
   if since < 0 then since, since_ticks = 0, 0 end
-  local refund, refund_ticks = carried(rule.price - since, rule.price_ticks - since_ticks, rule)
+  local refund, refund_ticks = carried(terms.price - since, terms.price_ticks - since_ticks, terms)
   if refund < 0 then return full, ticks end
-  full, ticks = carried(full - refund, ticks - refund_ticks, rule)
+  full, ticks = carried(full - refund, ticks - refund_ticks, terms)
   if full < 0 then return 0, 0 end
   return full, ticks
 end
 
-local function token_bucket(rule, key, verb, times)
-  local stored, now_ticks = states[key], now_ns * rule.count
+local function token_bucket(terms, key, verb, times)
+  local stored, now_ticks = states[key], now_ns * terms.count
   local full, ticks, written, changed = 0, 0, now, false
   if stored then
     if #stored ~= 35 then return end
@@ -38,9 +41,9 @@ local function token_bucket(rule, key, verb, times)
     if version ~= VERSION or max(full, written) > LATEST + 2 or ticks >= count * 1000 then
       return
     end
-    if count ~= rule.count or period ~= rule.period or period_ns ~= rule.period_ns then
+    if count ~= terms.count or period ~= terms.period or period_ns ~= terms.period_ns then
       if period == 0 then return end
-      full, ticks = at_new_rate(rule, period, period_ns, count, full, ticks, written)
+      full, ticks = at_new_rate(terms, period, period_ns, count, full, ticks, written)
       changed = true
     end
     if written < now then written = now end
@@ -49,27 +52,31 @@ local function token_bucket(rule, key, verb, times)
 
   local seen, seen_ticks, fitting = full, ticks, 0
   if verb == SETTLE then
-    full, ticks = settled_bucket(rule, full, ticks)
+    full, ticks = settled_bucket(terms, full, ticks, written)
     changed = true
-  elseif rule.cost == 0 then
+  elseif terms.cost == 0 then
     fitting = times
   else
-    local latest, latest_ticks, per_us = rule.latest, rule.latest_ticks, rule.ticks_per_us
+    local latest, latest_ticks, per_us = terms.latest, terms.latest_ticks, terms.ticks_per_us
     if times > 1 and per_us < 2 ^ 44 then -- mostly all of them fit, and these products are exact
       local last, last_ticks =
-        carried(full + (times - 1) * rule.price, ticks + (times - 1) * rule.price_ticks, rule)
+        carried(full + (times - 1) * terms.price, ticks + (times - 1) * terms.price_ticks, terms)
       if last < latest then full, ticks, fitting = last, last_ticks, times - 1 end
     end
     while fitting < times and (full < latest or (full == latest and ticks <= latest_ticks)) do
       fitting = fitting + 1
       if verb == PEEK then break end
-      full, ticks, changed = full + rule.price, ticks + rule.price_ticks, true
+      full, ticks, changed = full + terms.price, ticks + terms.price_ticks, true
       if ticks >= per_us then full, ticks = full + 1, ticks - per_us end
+    end
+    if verb == BOOK and fitting == 0 and full < YEAR_2250 then
+      fitting, changed, written = BOOKED, true, max(written, now + full - latest)
+      full, ticks = carried(full + terms.price, ticks + terms.price_ticks, terms)
     end
   end
   if changed then
     states[key] =
-      pack(BUCKET, VERSION, rule.period, rule.period_ns, rule.count, full, ticks, written)
+      pack(BUCKET, VERSION, terms.period, terms.period_ns, terms.count, full, ticks, written)
     expiries[key] = full + 1
   end
   return fitting, pack('<BI7I7', fitting, seen, seen_ticks)

@@ -1,0 +1,135 @@
+#include "engine/admission.hpp"
+
+#include <algorithm>
+
+#include <dripgate/async_ask.hpp>
+
+namespace dripgate::app {
+
+bool admission::admit(const attributes& call) {
+  call_ = &call;
+  arrived_.reset();
+  is_abandoned_ = false;
+  next_ = begin();
+  return next_ == step::none;
+}
+
+task<> admission::admit_later(std::function<void()> before_wait) {
+  while (next_ != step::none) {
+    if (chosen_.rules != desk_->catch_up()) {
+      next_ = begin();
+    } else if (next_ == step::wait) {
+      if (before_wait) std::exchange(before_wait, {})();
+      next_ = co_await wait_turn();
+    } else {
+      next_ = co_await ask_store(next_ == step::ask ? intent::acquire : intent::peek);
+    }
+  }
+}
+
+void admission::abandon() {
+  is_abandoned_ = true;
+  stop_.request_stop();
+}
+
+admission::step admission::begin() {
+  chosen_.choose(desk_->catch_up(), *call_);
+  answers_.assign(chosen_.claims.size(), unlimited_admission);
+  if (!chosen_.objection.empty()) return step::none;
+  if (chosen_.may_wait && !arrived_) arrived_ = desk_->shared().clock().now();
+
+  is_behind_ = chosen_.may_wait && desk_->shared().waits().foresee(chosen_.claims, answers_);
+  if (!is_behind_) {
+    return ask_now(chosen_.claims, answers_, intent::acquire) ? after_answers() : step::ask;
+  }
+  // A key that is spent must not take a place in the queue of a limit that others share.
+  const auto is_unknown = [this](std::size_t i) {
+    return answers_[i].unlimited() && !chosen_.claims[i].limit->policy().is_unlimited();
+  };
+  for (std::size_t i = 0; i < answers_.size() && deadline(); ++i) {
+    if (is_unknown(i)) return step::look;
+  }
+  return after_answers();
+}
+
+admission::step admission::after_answers() {
+  const bool is_charged = !is_behind_ && joint_decision{answers_};
+  return !is_charged && chosen_.may_wait && deadline() ? step::wait : conclude({});
+}
+
+/// The shortest wait of the rules that refuse the call, or of any that waits if it is only behind
+/// others. Nothing, if a rule would not wait until the call fits.
+std::optional<instant> admission::deadline() const {
+  const nanoseconds waited = desk_->shared().clock().now() - *arrived_;
+  const bool is_refused = !joint_decision{answers_};
+  nanoseconds shortest = max_period;
+  for (std::size_t i = 0; i < answers_.size(); ++i) {
+    const nanoseconds wait = chosen_.matches[i].of->wait();
+    if (!answers_[i] && (wait == 0s || answers_[i].retry_after() > wait - waited))
+      return std::nullopt;
+    if (is_refused ? !answers_[i] : wait > 0s) shortest = std::min(shortest, wait);
+  }
+  return *arrived_ + shortest;
+}
+
+task<admission::step> admission::ask_store(intent purpose) {
+  auto [error, answers] = co_await async_ask_all(chosen_.claims, purpose, as_result);
+  if (error) co_return conclude(error);
+  answers_ = std::move(answers);
+  if (is_behind_) desk_->shared().waits().foresee(chosen_.claims, answers_);
+  co_return after_answers();
+}
+
+task<admission::step> admission::wait_turn() {
+  stop_ = {};
+  if (is_abandoned_) stop_.request_stop();
+  desk_->add_waiting(*this);
+  count_waiting(1);
+  const wait_limit limit{deadline().value_or(*arrived_), stop_.get_token()};
+  const auto [error, outcome] =
+      co_await desk_->shared().waits().async_reserve(chosen_.claims, limit, as_result);
+  count_waiting(-1);
+  unlink();
+
+  if (error && stop_.stop_requested() && !is_abandoned_) co_return begin();
+  if (error == asio::error::operation_aborted) {
+    if (joint_decision{answers_}) answers_.front() = answers_.front().refused_for(1s);
+  } else if (outcome.decisions().empty()) {
+    co_return conclude(error);
+  } else {
+    std::ranges::copy(outcome.claims(), chosen_.claims.begin());
+    std::ranges::copy(outcome.decisions(), answers_.begin());
+  }
+  co_return conclude({});
+}
+
+void admission::on_reload(const std::shared_ptr<const rule_set>& rules) {
+  selection next;
+  next.choose(rules, *call_);
+  if (next.waits_alike(chosen_)) {
+    chosen_ = std::move(next);
+  } else {
+    stop_.request_stop();
+  }
+}
+
+void admission::count_waiting(std::int64_t change) const {
+  for (const selection::match& each : chosen_.matches) {
+    each.of->counts().add(desk_->index(), rule::waiting, change);
+  }
+}
+
+admission::step admission::conclude(std::error_code error) {
+  error_ = error;
+  if (error) return step::none;
+  receipt_.assign(chosen_.claims, answers_);
+  for (std::size_t i = 0; i < answers_.size(); ++i) {
+    const rule& matched = *chosen_.matches[i].of;
+    if (receipt_) matched.counts().add(desk_->index(), rule::admitted);
+    if (!answers_[i]) matched.note_refusal(desk_->index(), chosen_.client);
+  }
+  if (receipt_) desk_->dry_run(chosen_);
+  return step::none;
+}
+
+}  // namespace dripgate::app

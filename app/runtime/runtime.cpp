@@ -1,0 +1,130 @@
+#include "runtime/runtime.hpp"
+
+#include <sched.h>
+
+#include <thread>
+
+#include <spdlog/spdlog.h>
+
+#include "config/endpoint.hpp"
+#include "runtime/open_store.hpp"
+
+namespace dripgate::app {
+namespace {
+
+constexpr std::size_t most_admin_connections = 256;
+
+void log_refusal(const rule_settings& spec, const http::address& client, std::uint64_t skipped) {
+  spdlog::info("rule {:?} {} {}{}", spec.name, spec.dry_run ? "would refuse" : "refused",
+               client.to_string(),
+               skipped == 0 ? "" : fmt::format(", and {} more since the last such line", skipped));
+}
+
+}  // namespace
+
+settings with_thread_count(settings config) {
+  cpu_set_t usable{};
+  sched_getaffinity(0, sizeof usable, &usable);
+  if (config.fixed.threads == 0) {
+    config.fixed.threads = static_cast<std::size_t>(std::max(CPU_COUNT(&usable), 1));
+  }
+  return config;
+}
+
+runtime::runtime(const settings& config)
+    : prefix_{config.fixed.store.prefix},
+      store_{open_store(config.fixed.store, warning_of_clashes(config.fixed.store))},
+      engine_{config,
+              {.desks = config.fixed.threads,
+               .max_keys = config.fixed.max_keys,
+               .store = store_.get(),
+               .on_refusal = log_refusal}} {
+  for (std::size_t i = 0; i < config.fixed.threads; ++i) workers_.emplace_back(engine_, i);
+  if (config.fixed.admin.empty()) return;
+  admin_.emplace(control_, parse_endpoint(config.fixed.admin), "--admin",
+                 page_server::bounds{most_admin_connections, config.timeouts.header});
+}
+
+void runtime::announce() const {
+  if (store_) {
+    spdlog::info("sharing limits through {}, with the prefix {:?}", store_->location(), prefix_);
+  }
+  if (admin_) spdlog::info("/healthz, /readyz and /metrics are on {}", url_of(admin_->endpoint()));
+}
+
+void runtime::run(front& served) {
+  front_ = &served;
+  for (worker_thread& each : workers_) {
+    std::thread{[&io = each.io, work = make_work_guard(each.io)] { io.run(); }}.detach();
+  }
+  if (admin_) admin_->start([this](const page_request& asked) { return answer_admin(asked); });
+  spawn(control_, obey_signals());
+  control_.run();
+  // Connections that were cut off still have coroutines on the workers. Nothing needs saving.
+  std::_Exit(EXIT_SUCCESS);
+}
+
+task<> runtime::obey_signals() {
+  while (std::get<1>(co_await signals_.async_wait(as_result)) == SIGHUP) reload_front();
+  spdlog::info("finishing the requests in flight; another signal stops at once");
+  spawn(control_, drain());
+  while (std::get<1>(co_await signals_.async_wait(as_result)) == SIGHUP) {
+  }
+  control_.stop();
+}
+
+void runtime::reload_front() {
+  try {
+    front_->reload();
+  } catch (const std::exception& fault) {
+    return spdlog::error("not reloaded, so the old rules go on: {}", fault.what());
+  }
+  for (worker_thread& each : workers_) asio::post(each.io, [&each] { each.own_desk.catch_up(); });
+}
+
+task<> runtime::drain() {
+  is_draining_ = true;
+  const instant end = default_clock::now() + front_->begin_drain();
+  timer pause{control_};
+  while (front_->connections() > 0 && default_clock::now() < end) {
+    // In time for those that still wait their turn to get an answer.
+    if (end - default_clock::now() < 500ms) engine_.end_waits();
+    pause.expires_after(10ms);
+    co_await pause.async_wait(as_result);
+  }
+  if (const std::size_t left = front_->connections())
+    spdlog::warn("cutting off {} connections", left);
+  control_.stop();
+}
+
+task<> runtime::answer_admin(const page_request& asked) const {
+  const std::string path = asked.url.path();
+  if (path == "/healthz") {
+    asked.answer(is_draining_ ? 503 : 200, is_draining_ ? "draining\n" : "ok\n");
+  } else if (path == "/readyz") {
+    const auto [is_ready, reason] = readiness();
+    asked.answer(is_ready ? 200 : 503, reason + '\n');
+  } else if (path == "/metrics") {
+    metrics_page page;
+    page.add_rules(*engine_.rules().get());
+    page.begin("store_errors_total", "Calls that the store did not answer.")
+        .add(store_ ? store_->failures() : 0);
+    front_->add_metrics(page);
+    asked.answer(200, page.text());
+  } else {
+    asked.answer(404, "try /healthz, /readyz or /metrics\n");
+  }
+  co_return;
+}
+
+/// Whether this replica can decide, and why.
+std::pair<bool, std::string> runtime::readiness() const {
+  if (is_draining_) return {false, "draining"};
+  const std::error_code fault = store_ ? store_->status() : std::error_code{};
+  if (!fault) return {true, "ready"};
+  const bool can_decide = store_->can_decide();
+  return {can_decide,
+          (can_decide ? "deciding without the store: " : "cannot decide: ") + fault.message()};
+}
+
+}  // namespace dripgate::app

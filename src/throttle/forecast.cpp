@@ -1,0 +1,155 @@
+#include "forecast.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace dripgate::detail {
+namespace {
+
+std::uint64_t within_line(resource_id resource, std::uint64_t line) {
+  std::size_t id = line;
+  boost::hash_combine(id, resource);
+  return id;
+}
+
+decision as_decision(const any_policy& policy, const sighting& seen, instant turn, instant now) {
+  const decision fits = decision::raw{.result = decision::outcome::admitted,
+                                      .count = policy.count(),
+                                      .period = policy.period(),
+                                      .room = times(seen.room, ticks(policy.period())),
+                                      .wait = 0,
+                                      .rest = ticks(std::max(seen.rests_at, now) - now)};
+  return turn > now ? fits.refused_for(turn - now) : fits;
+}
+
+}  // namespace
+
+std::shared_ptr<void> open_estimates::open(std::span<const claim> charged,
+                                           std::shared_ptr<void> owner) {
+  std::vector<std::pair<resource_id, std::uint64_t>> opened;
+  for (const claim& each : charged) {
+    if (!each.is_firm && each.cost > 0) opened.emplace_back(resource_of(each), each.cost);
+  }
+  if (opened.empty()) return owner;
+  std::unique_lock hold{mutex_};
+  for (const auto& [resource, cost] : opened) costs_[resource] += cost;
+  hold.unlock();
+  return {this, [this, owner = std::move(owner), opened = std::move(opened)](void* /*this*/) {
+            const std::lock_guard hold_again{mutex_};
+            for (const auto& [resource, cost] : opened) {
+              if ((costs_.at(resource) -= cost) == 0) costs_.erase(resource);
+            }
+          }};
+}
+
+wide open_estimates::on(resource_id resource) {
+  const std::lock_guard hold{mutex_};
+  const auto found = costs_.find(resource);
+  return found == costs_.end() ? 0 : found->second;
+}
+
+/// A waiter is ahead of those in its own line on every resource. It is ahead of others only on the
+/// one that binds it: while it waits for its own key, they pass it on a limit that they share.
+template <class Change>
+void forecast::for_each_tally(const waiter& counted, const Change& change) {
+  const std::uint64_t line = resources_of(span_of(counted.claims));
+  for (std::size_t i = 0; i < counted.claims.size(); ++i) {
+    const claim& each = counted.claims[i];
+    if (counted.takes_receipt && !each.is_firm) continue;  // it may all be refunded
+    change(within_line(resource_of(each), line), each.cost);
+    if (i == counted.binding_index) change(resource_of(each), each.cost);
+  }
+}
+
+void forecast::add(waiter& entrant, std::size_t binding_index) {
+  entrant.is_counted = true;
+  entrant.binding_index = static_cast<std::uint8_t>(binding_index);
+  for_each_tally(entrant, [this](std::uint64_t id, std::uint64_t cost) {
+    tally& ahead = tallies_[id];
+    ahead = {{ahead.calls.total + cost, std::gcd(ahead.calls.grain, cost)}, ahead.waiters + 1};
+  });
+}
+
+void forecast::remove(waiter& leaver) {
+  if (!std::exchange(leaver.is_counted, false)) return;
+  for_each_tally(leaver, [this](std::uint64_t id, std::uint64_t cost) {
+    const auto ahead = tallies_.find(id);
+    ahead->second.calls.total -= cost;
+    if (--ahead->second.waiters == 0) tallies_.erase(ahead);
+  });
+}
+
+forecast::outlook forecast::for_newcomer(std::span<const claim> claims, std::span<decision> answers,
+                                         instant deadline, instant now) const {
+  outlook all{.turn = now};
+  const std::uint64_t line = resources_of(claims);
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    const instant turn =
+        turn_of(claims[i], ahead_of(claims[i], line), answers[i], deadline, now, all);
+    if (turn <= all.turn) continue;
+    all.turn = turn;
+    all.binding_index = i;
+  }
+  return all;
+}
+
+instant forecast::for_head(std::span<const claim> claims, instant now) const {
+  outlook all{.turn = now};
+  for (const claim& each : claims) {
+    decision unknown = unlimited_admission;
+    all.turn = std::max(all.turn, turn_of(each, {0, 0}, unknown, instant::max(), now, all));
+  }
+  return all.turn;
+}
+
+series forecast::ahead_of(const claim& wanted, std::uint64_t line) const {
+  const auto calls_of = [this](std::uint64_t id) {
+    const auto found = tallies_.find(id);
+    return found == tallies_.end() ? series{0, 0} : found->second.calls;
+  };
+  return std::ranges::max(calls_of(resource_of(wanted)),
+                          calls_of(within_line(resource_of(wanted), line)), {}, &series::total);
+}
+
+instant forecast::turn_of(const claim& wanted, series ahead, decision& answer, instant deadline,
+                          instant now, outlook& all) const {
+  const any_policy policy = wanted.limit->policy();
+  if (policy.is_unlimited() || wanted.cost == 0 || wanted.cost > policy.largest_cost()) {
+    answer = policy.visit([&](const auto& kind) { return kind.check({}, {}, wanted.cost); });
+    return answer ? now : instant::max();
+  }
+  const wide refundable = estimates_.on(resource_of(wanted));
+  const series calls{excess(ahead.total + wanted.cost, refundable),
+                     refundable > 0 ? 1 : std::gcd(ahead.grain, wanted.cost)};
+
+  claim probe = wanted;
+  probe.cost = telling_cost(policy, calls);
+  const store_view* const view = turns_->view_of(wanted);
+  std::optional<sighting> seen;
+  if (decision peeked; wanted.limit->ask_now(probe, intent::peek, now, peeked)) {
+    seen = sighting::of(peeked, probe.cost, policy, now);
+  } else if (view != nullptr && view->seen()) {
+    seen = view->seen();
+  } else if (!answer.unlimited()) {
+    seen = sighting::of(answer, wanted.cost, policy, now);
+  }
+  const sighting state = seen.value_or(sighting::rested(policy, now));
+  const instant turn = earliest_turn(policy, state, calls, now);
+  if (seen || turn > now) answer = as_decision(policy, state, turn, now);
+
+  if (wanted.limit->remote() != nullptr && view != nullptr && policy.get_if<sliding_log>()) {
+    // What is on its way will be in the log by the time that a peek arrives.
+    const series unsent{excess<wide>(calls.total, view->cost_on_its_way()), calls.grain};
+    probe.cost = telling_cost(policy, unsent);
+    const auto later_rounds =
+        earliest_turn(policy, sighting::rested(policy, now), unsent, now) - now;
+    if (probe.cost > state.needed && later_by(state.rests_at, later_rounds) > deadline) {
+      all.doubt = probe;
+      all.after_doubt = later_rounds;
+    }
+  }
+  return turn;
+}
+
+}  // namespace dripgate::detail

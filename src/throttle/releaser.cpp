@@ -1,0 +1,267 @@
+#include "releaser.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <dripgate/detail/scratch.hpp>
+
+namespace dripgate::detail {
+namespace {
+
+using std::chrono::nanoseconds;
+
+bool never_fits(const waiter& asker) {
+  return std::ranges::any_of(asker.claims, [](const claim& each) {
+    return each.cost > each.limit->policy().largest_cost();
+  });
+}
+
+/// The limits that refused, and those that could not serve a large cost twice.
+obstacle_list obstacles_in(std::span<const claim> claims, std::span<const decision> answers,
+                           instant at) {
+  if (claims.size() == 1) return {{resource_of(claims[0]), later_by(at, answers[0].retry_after())}};
+  obstacle_list found;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    const decision& answer = answers[i];
+    const std::uint64_t cost = claims[i].cost;
+    if (answer.count() == 0 || (answer && (cost <= 1 || answer.remaining() >= 2 * cost))) continue;
+    found.push_back({resource_of(claims[i]), later_by(at, answer.retry_after()),
+                     time_for(cost, answer.count(), answer.period())});
+  }
+  return found;
+}
+
+}  // namespace
+
+releaser::releaser(const throttle_options& options, host& owner, reply_route route)
+    : options_{&options},
+      host_{&owner},
+      turns_{std::move(route), [this](waiter* asker, store_reply reply, instant now) {
+               on_store_answer(asker, reply, now);
+             }} {}
+
+bool releaser::pass_if_idle(std::span<claim> claims, std::span<decision> answers, instant now) {
+  if (size() > 0 || now < paused_until_ || is_closed_) return false;
+  const instant at = arrival_time(now);
+  if (!ask_now(claims, answers, intent::acquire, at)) return false;
+  if (!std::ranges::all_of(answers, &decision::operator bool)) return false;
+  last_release_ = now;
+  last_charge_ = at;
+  return true;
+}
+
+/// A caller that comes straight back after a release was only kept away by the late timer.
+instant releaser::arrival_time(instant now) const {
+  if (!last_release_ || now - *last_release_ > options_->slack) return now;
+  return std::min(now, std::max({last_charge_, now - options_->slack, paused_until_}));
+}
+
+void releaser::arrive(waiter& entrant, instant now) {
+  if (is_closed_) return fail(entrant, errc::closed, now);
+  advance(now);  // so that the newcomer cannot get in ahead of a late timer
+  if (never_fits(entrant)) return fail(entrant, errc::cost_never_fits, now);
+  if (size() >= options_->max_waiters) return fail(entrant, errc::queue_full, now);
+  const forecast::outlook ahead =
+      options_->fail_early ? outlook_of(entrant, now) : forecast::outlook{};
+  if (ahead.turn > entrant.deadline) return fail(entrant, errc::timed_out, now);
+
+  entrant.since = arrival_time(now);
+  entrant.is_waiting = true;
+  entrant.needs_store = needs_store(span_of(entrant.claims));
+  if (entrant.needs_store) turns_.join(entrant);
+  if (options_->fail_early) forecast_.add(entrant, ahead.binding_index);
+  if (queue_.push(entrant)) {
+    for (const claim& each : entrant.claims) host_->watch(*each.limit);
+  }
+  if (ahead.doubt) resolve_doubt(entrant, ahead);
+}
+
+forecast::outlook releaser::outlook_of(const waiter& entrant, instant now) const {
+  scratch<decision> answers{entrant.claims.size()};
+  std::ranges::fill(answers.get(), unlimited_admission);
+  forecast::outlook ahead =
+      forecast_.for_newcomer(span_of(entrant.claims), answers.get(), entrant.deadline, now);
+  ahead.turn = std::max(ahead.turn, paused_until_);
+  return ahead;
+}
+
+void releaser::resolve_doubt(const waiter& entrant, const forecast::outlook& ahead) {
+  turns_.peek(*ahead.doubt, [this, deadline = entrant.deadline, number = entrant.number,
+                             after = ahead.after_doubt](instant fits_at, instant now) {
+    const instant turn = later_by(fits_at, after);
+    waiter* const doubted = turn > deadline ? queue_.find(deadline, number) : nullptr;
+    if (doubted != nullptr)
+      fail(*doubted, errc::timed_out, now, std::max(turn - now, nanoseconds{1}));
+  });
+}
+
+void releaser::withdraw(waiter& leaver, instant now) {
+  if (!std::exchange(leaver.is_waiting, false)) return;
+  if (leaver.line != nullptr) queue_.remove(leaver, now);
+  if (std::exchange(leaver.holds_thread, false)) free_thread(now);
+  if (leaver.needs_store) turns_.leave(leaver);
+  forecast_.remove(leaver);
+}
+
+void releaser::advance(instant now) {
+  while (true) {
+    // In order of time; a turn wins a tie with a deadline.
+    const instant turn = std::max(queue_.next_turn(), paused_until_);
+    if (turns_.next_alarm() <= now) {
+      turns_.ring(now < paused_until_, now);
+    } else if (waiter* const late = queue_.expired_by(std::min(now, turn - nanoseconds{1}))) {
+      fail(*late, errc::timed_out, now);
+    } else if (turn > now) {
+      return;
+    } else if (waiting_line* const line = queue_.next_to_ask()) {
+      ask(*line, now);
+    }
+  }
+}
+
+instant releaser::next_event(bool may_rest) const {
+  // Waking for each of a million turns a second would take a whole core. A fifth of the slack is
+  // spent on sleeping longer, and the turns that fall into it are released together.
+  const instant rested =
+      may_rest && last_release_ ? *last_release_ + options_->slack / 5 : instant{};
+  return std::min({std::max({queue_.next_turn(), paused_until_, rested}), queue_.next_deadline(),
+                   turns_.next_alarm()});
+}
+
+void releaser::ask(waiting_line& line, instant now) {
+  waiter& head = line.waiters.front();
+  if (head.needs_thread && busy_threads_ >= options_->max_threads) {
+    thread_wanted_ = {now, line.due};
+    return hold(line, {{.resource = thread_resource}}, now);
+  }
+  if (head.needs_store) {
+    const obstacle_list obstacles = turns_.obstacles(head, now);
+    if (!obstacles.empty()) return hold(line, obstacles, now);
+  }
+  const instant at = head.needs_store
+                         ? now
+                         : std::max({line.due, head.since, now - options_->slack, paused_until_});
+  scratch<decision> answers{head.claims.size()};
+  if (!ask_now(span_of(head.claims), answers.get(), intent::acquire, at)) {
+    if (const std::error_code error = turns_.ask(head, now)) return fail(head, error, now);
+    queue_.remove(head, now);
+    head.holds_thread = head.needs_thread;
+    busy_threads_ += head.needs_thread ? 1 : 0;
+  } else if (std::ranges::all_of(answers.get(), &decision::operator bool)) {
+    release(head, answers.get(), at, now);
+  } else if (std::ranges::any_of(answers.get(), &decision::never)) {
+    fail(head, errc::cost_never_fits, now);
+  } else {
+    if (head.needs_store) turns_.note_refusal(head, answers.get(), now);
+    hold(line, obstacles_in(span_of(head.claims), answers.get(), at), now);
+  }
+}
+
+void releaser::hold(waiting_line& line, const obstacle_list& obstacles, instant now) {
+  queue_.hold(line, {obstacles.data(), obstacles.size()}, now);
+  waiter& head = line.waiters.front();
+  if (options_->fail_early && line.due > head.deadline &&
+      forecast_.for_head(span_of(head.claims), now) > head.deadline) {
+    fail(head, errc::timed_out, now);
+  }
+}
+
+void releaser::on_store_answer(waiter* asker, store_reply reply, instant now) {
+  queue_.wake(store_resource, now);
+  for (const claim& each : reply.claims) queue_.wake(resource_of(each), now);
+  if (asker == nullptr) return;
+  if (reply.error) return fail(*asker, reply.error, now);
+  const joint_decision answer{reply.answers};
+  if (answer.never()) return fail(*asker, errc::cost_never_fits, now);
+
+  waiter* admitted = answer ? asker : nullptr;
+  // Room can come back between two asks of one round trip. It belongs to the earlier waiter.
+  if (waiter* const twin = answer ? queue_.earlier_twin(*asker) : nullptr) {
+    for (std::size_t i = 0; i < twin->claims.size(); ++i) {
+      twin->claims[i].charged_at = asker->claims[i].charged_at;
+      twin->claims[i].epoch = asker->claims[i].epoch;
+    }
+    admitted = twin;
+  }
+  if (!answer && !queue_.has_earlier(*asker) &&
+      turns_.book_if_passed_over(*asker, reply.answers, now)) {
+    return forecast_.remove(*asker);  // the store counts it from now on
+  }
+  if (admitted != nullptr) release(*admitted, reply.answers, now, now);
+  if (admitted == asker) return;
+  if (std::exchange(asker->holds_thread, false)) free_thread(now);
+  queue_.put_back(*asker, now);
+}
+
+void releaser::release(waiter& admitted, std::span<const decision> answers, instant at,
+                       instant now) {
+  if (admitted.line != nullptr) queue_.remove(admitted, at);
+  withdraw(admitted, now);
+  last_release_ = now;
+  last_charge_ = at;
+  host_->finish(admitted, {}, answers);
+}
+
+/// A receipt tells a waiter that the limits failed what a newcomer would be told.
+void releaser::fail(waiter& failed, std::error_code error, instant now, nanoseconds least_wait) {
+  const bool is_refusal =
+      error == errc::timed_out || error == errc::queue_full || error == errc::cost_never_fits;
+  if (!failed.takes_receipt || !is_refusal || failed.claims.empty()) {
+    withdraw(failed, now);
+    return host_->finish(failed, error, {});
+  }
+  std::vector<decision> answers(failed.claims.size(), unlimited_admission);
+  forecast_.remove(failed);
+  foresee(span_of(failed.claims), answers, now);
+  withdraw(failed, now);
+  if (joint_decision{answers}.retry_after() < least_wait) {
+    answers[failed.binding_index] = answers[failed.binding_index].refused_for(least_wait);
+  }
+  host_->finish(failed, error, answers);
+}
+
+std::optional<nanoseconds> releaser::wait_behind(std::span<const claim> claims, instant now) const {
+  const std::optional<instant> ahead = queue_.ahead_of(claims);
+  if (!ahead && now >= paused_until_) return std::nullopt;
+  return std::max(std::max(ahead.value_or(now), paused_until_) - now, nanoseconds{1});
+}
+
+void releaser::foresee(std::span<const claim> claims, std::span<decision> answers,
+                       instant now) const {
+  const forecast::outlook ahead = forecast_.for_newcomer(claims, answers, instant::max(), now);
+  if (paused_until_ <= ahead.turn || claims.empty()) return;
+  answers[ahead.binding_index] = answers[ahead.binding_index].refused_for(paused_until_ - now);
+}
+
+std::shared_ptr<void> releaser::open_estimates(std::span<const claim> charged,
+                                               std::shared_ptr<void> owner) {
+  return options_->fail_early ? forecast_.estimates().open(charged, std::move(owner)) : owner;
+}
+
+void releaser::on_change(const gate& changed, std::optional<key_digest> key, instant now) {
+  turns_.outdate(changed, key);
+  if (key) return queue_.wake(resource_of(&changed, *key), now);
+  queue_.for_each([&](waiter& each) {
+    if (std::ranges::count(each.claims, &changed, &claim::limit) == 0) return;
+    for (const claim& wanted : each.claims) queue_.wake(resource_of(wanted), now);
+    if (never_fits(each)) fail(each, errc::cost_never_fits, now);
+  });
+}
+
+void releaser::recheck(instant now) {
+  queue_.for_each([&](waiter& each) {
+    for (const claim& wanted : each.claims) {
+      if (each.needs_store) turns_.outdate(*wanted.limit, wanted.key);
+    }
+  });
+  queue_.wake_all(now);
+}
+
+void releaser::free_thread(instant now) {
+  --busy_threads_;
+  // A moment without a free thread is no different from a late timer.
+  const bool was_brief = now - thread_wanted_.since <= options_->slack;
+  queue_.wake(thread_resource, was_brief ? thread_wanted_.due : now);
+}
+
+}  // namespace dripgate::detail

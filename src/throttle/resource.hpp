@@ -1,0 +1,62 @@
+// What a waiter can lack: one key of one limit, a thread, or room on the way to a store.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <span>
+
+#include <boost/container/small_vector.hpp>
+#include <boost/container_hash/hash.hpp>
+
+#include <dripgate/gate.hpp>
+
+namespace dripgate::detail {
+
+/// Two resources that collide, at a chance of 2^-64, only wait for one another.
+using resource_id = std::uint64_t;
+
+inline constexpr resource_id thread_resource = 0;
+inline constexpr resource_id store_resource = 1;
+
+inline resource_id resource_of(const gate* limit, key_digest key) {
+  std::size_t id = key.low;
+  boost::hash_combine(id, limit);
+  return id;
+}
+inline resource_id resource_of(const claim& wanted) {
+  return resource_of(wanted.limit, wanted.key);
+}
+
+/// Equal for sets of claims on the same resources. What costs nothing needs none.
+inline std::uint64_t resources_of(std::span<const claim> claims) {
+  std::size_t id = 0;
+  bool is_free = true;
+  for (const claim& wanted : claims) {
+    boost::hash_combine(id, resource_of(wanted));
+    is_free = is_free && wanted.cost == 0;
+  }
+  return is_free ? 0 : id;
+}
+
+/// A resource that a waiter lacks, or would lack if another took it first.
+struct obstacle {
+  resource_id resource = 0;
+  instant until = instant::max();
+  std::chrono::nanoseconds refill_time{};  // that the waiter's cost takes to come back
+};
+using obstacle_list = boost::container::small_vector<obstacle, 2>;
+
+inline instant later_by(instant time, std::chrono::nanoseconds span) {
+  return span < instant::max() - time ? time + span : instant::max();
+}
+
+/// The time that `units` take at a rate above zero, rounded down.
+inline std::chrono::nanoseconds time_for(wide units, std::uint64_t count,
+                                         std::chrono::nanoseconds period) {
+  constexpr wide longest = ticks(std::chrono::nanoseconds::max());
+  const wide span = std::min<wide>(units, max_uint64) * ticks(period) / count;
+  return std::chrono::nanoseconds{low_half(std::min(span, longest))};
+}
+
+}  // namespace dripgate::detail

@@ -1,0 +1,253 @@
+#include "store_turns.hpp"
+
+#include <algorithm>
+
+#include <dripgate/error.hpp>
+
+namespace dripgate::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+// As many as a store keeps on their way. More would only wait there, where they could be shed.
+constexpr std::size_t most_on_their_way = 2000;
+
+/// What to book for `cost`, if anything. A fixed window can be booked only whole, and the rest is
+/// given back when it begins.
+std::optional<std::uint64_t> cost_to_book(const any_policy& policy, std::uint64_t cost) {
+  if (policy.get_if<fixed_window>() == nullptr) return cost;
+  return cost > policy.count() / 2 ? std::optional{policy.count()} : std::nullopt;
+}
+
+}  // namespace
+
+void store_turns::join(const waiter& entrant) {
+  for (const claim& each : entrant.claims) {
+    auto known = views_.find(resource_of(each));
+    if (known == views_.end()) {
+      const shared_view fresh{store_view{each.limit->policy()}, each.limit};
+      known = views_.emplace(resource_of(each), fresh).first;
+    }
+    ++known->second.users;
+  }
+}
+
+void store_turns::leave(waiter& leaver) {
+  for (const claim& each : leaver.claims) drop_view(each);
+  const auto own = records_.find(leaver.number);
+  if (own == records_.end() || own->second.asker != &leaver) return;
+  out_ -= own->second.is_out ? 1U : 0U;
+  set_alarm(own->second, instant::max());
+  records_.erase(own);
+}
+
+std::vector<waiter*> store_turns::all_out() const {
+  std::vector<waiter*> all;
+  for (const auto& [number, each] : records_) {
+    if (each.is_out) all.push_back(each.asker);
+  }
+  return all;
+}
+
+const store_view* store_turns::view_of(const claim& wanted) const {
+  const auto known = views_.find(resource_of(wanted));
+  return known == views_.end() ? nullptr : &known->second.view;
+}
+
+obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
+  if (on_their_way_ >= most_on_their_way) return {{.resource = store_resource}};
+  obstacle_list found;
+  for (const claim& each : head.claims) {
+    const store_view& view = *view_of(each);
+    // An answer wakes the resource, so that it never comes to the end of the grace.
+    const instant time =
+        view.time_to_ask(each.cost, head.deadline - now < grace(), now).value_or(now + grace());
+    if (time <= now) continue;
+    const any_policy& policy = view.policy();
+    found.push_back(
+        {resource_of(each), time, time_for(each.cost, policy.count(), policy.period())});
+  }
+  return found;
+}
+
+void store_turns::note_refusal(waiter& head, std::span<const decision> answers, instant now) {
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    store_view& view = views_.at(resource_of(head.claims[i])).view;
+    if (!answers[i] && view.cost_on_its_way() == 0) {
+      view.note_answer(answers[i], head.claims[i].cost, now);
+    }
+  }
+  record& own = records_[head.number];
+  own.asker = &head;
+  own.told = std::min(own.told, later_by(now, joint_decision{answers}.retry_after()));
+}
+
+std::error_code store_turns::ask(waiter& head, instant now) {
+  record& own = records_[head.number];
+  own.asker = &head;
+  return send(own, span_of(head.claims), step::asking, now);
+}
+
+/// Only the one claim that refused is booked. To book the others too, as of a turn that may be
+/// minutes away, would hold up all who share them.
+bool store_turns::book_if_passed_over(waiter& refused, std::span<const decision> answers,
+                                      instant now) {
+  record& own = records_.at(refused.number);
+  if (own.passed_over == 0 || answers.size() != refused.claims.size() ||
+      std::ranges::count(answers, false, &decision::operator bool) != 1) {
+    return false;
+  }
+  const std::size_t index = joint_decision{answers}.binding_index();
+  claim wanted = refused.claims[index];
+  const auto cost = cost_to_book(view_of(wanted)->policy(), wanted.cost);
+  // A single unit is passed over only by bad luck, and its chance soon comes again.
+  const bool is_starving = own.passed_over >= (wanted.cost > 1 ? 1 : 3);
+  const bool has_time = later_by(own.told, answers[index].retry_after() / 4) <= refused.deadline;
+  if (!cost || !is_starving || !has_time || wanted.limit->remote() == nullptr) return false;
+  wanted.cost = *cost;
+  own.passed_over = 0;
+  own.booked = booking{.index = index};
+  return !send(own, {&wanted, 1}, step::booking, now);
+}
+
+void store_turns::ring(bool is_paused, instant now) {
+  record& own = records_.at(alarms_.begin()->second);
+  if (!own.booked || own.booked->turn > own.alarm) {
+    own.guard.reset();
+    return hand_back(own, {.error = errc::timed_out}, now);
+  }
+  if (!is_paused) return confirm(own, now);
+  const decision refusal;
+  hand_back(own, {.answers = {&refusal, 1}}, now);
+}
+
+/// Asks for the other claims, and for the booked one at no cost.
+void store_turns::confirm(record& booked, instant now) {
+  claim_list rest = booked.asker->claims;
+  claim& charged = booked.booked->charged;
+  const std::uint64_t cost = std::exchange(rest[booked.booked->index].cost, 0);
+  if (charged.cost != cost) charged.limit->settle(charged, cost);
+  charged.cost = cost;
+  booked.booked->turn = instant::max();
+  if (const std::error_code error = send(booked, span_of(rest), step::confirming, now)) {
+    hand_back(booked, {.error = error}, now);
+  }
+}
+
+void store_turns::outdate(const gate& changed, std::optional<key_digest> key) {
+  const any_policy policy = changed.policy();
+  if (key) {
+    const auto known = views_.find(resource_of(&changed, *key));
+    if (known != views_.end()) known->second.view.outdate(policy, next_ask_);
+    return;
+  }
+  for (auto& [resource, each] : views_) {
+    if (each.limit == &changed) each.view.outdate(policy, next_ask_);
+  }
+}
+
+void store_turns::peek(claim wanted, std::function<void(instant, instant)> then) {
+  if (on_their_way_ >= most_on_their_way) return;
+  const auto on_reply = [this, lead = view_of(wanted)->lead(), number = next_ask_++,
+                         then = std::move(then)](store_reply reply, instant now) {
+    --on_their_way_;
+    const store_view* const view = view_of(reply.claims.front());
+    if (!reply.error && view != nullptr && view->heeds(number)) {
+      then(later_by(now - lead, reply.answers.front().retry_after()), now);
+    }
+    on_answer_(nullptr, {}, now);
+  };
+  if (!wanted.limit->remote()->send({&wanted, 1}, intent::peek, route_(on_reply))) ++on_their_way_;
+}
+
+std::error_code store_turns::send(record& asking, std::span<const claim> claims, step purpose,
+                                  instant now) {
+  const ticket asked{asking.asker->number, next_ask_++, purpose, now};
+  const auto then = [this, asked](store_reply reply, instant at) { on_reply(asked, reply, at); };
+  const intent wish = purpose == step::booking ? intent::book : intent::acquire;
+  if (const std::error_code error = ask_later(claims, wish, route_(then), asking.guard))
+    return error;
+  for (const claim& each : claims) {
+    shared_view& known = views_.at(resource_of(each));
+    const remote* const decider = each.limit->remote();
+    known.view.note_sent(each.cost, decider == nullptr ? 0ns : decider->round_trip());
+    ++known.users;
+  }
+  ++on_their_way_;
+  out_ += std::exchange(asking.is_out, true) ? 0U : 1U;
+  set_alarm(asking, std::max(asking.asker->deadline, now + grace()));
+  return {};
+}
+
+void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) {
+  --on_their_way_;
+  if (!reply.error) last_round_trip_ = now - asked.sent_at;
+  const joint_decision answer{reply.answers};
+  const instant told = turn_after(reply.claims[answer.binding_index()], answer, now);
+  update_views(asked, reply, now);
+  const auto found = records_.find(asked.waiter_number);
+  if (found == records_.end()) return on_answer_(nullptr, reply, now);
+
+  record& own = found->second;
+  if (!answer) {
+    own.passed_over += asked.sent_at >= own.told ? 1 : 0;
+    own.told = told;
+  } else if (asked.purpose == step::booking) {
+    own.booked->charged = reply.claims.front();
+    own.booked->turn = std::max(told, now);
+    set_alarm(own, std::min(own.booked->turn, std::max(own.asker->deadline, now)));
+    return on_answer_(nullptr, reply, now);
+  } else {
+    std::ranges::copy(reply.claims, own.asker->claims.begin());
+    if (asked.purpose == step::confirming) {
+      own.asker->claims[own.booked->index] = own.booked->charged;
+    }
+  }
+  hand_back(own, reply, now);
+}
+
+void store_turns::update_views(const ticket& asked, store_reply reply, instant now) {
+  for (std::size_t i = 0; i < reply.claims.size(); ++i) {
+    const claim& each = reply.claims[i];
+    store_view& view = views_.at(resource_of(each)).view;
+    view.note_returned(each.cost);
+    if (asked.purpose == step::booking && reply.answers[i]) {
+      view.note_booking(turn_after(each, reply.answers[i], now), now);
+    } else if (view.heeds(asked.ask_number)) {
+      view.note_answer(reply.answers[i], each.cost, now - view.lead());
+    }
+    drop_view(each);
+  }
+}
+
+instant store_turns::turn_after(const claim& wanted, const decision& answer, instant now) const {
+  return later_by(now - view_of(wanted)->lead(), answer.repeat_after());
+}
+
+void store_turns::hand_back(record& ended, store_reply reply, instant now) {
+  ended.is_out = false;
+  --out_;
+  ended.booked.reset();
+  set_alarm(ended, instant::max());
+  on_answer_(ended.asker, reply, now);
+}
+
+void store_turns::set_alarm(record& of, instant due) {
+  if (of.alarm != instant::max()) alarms_.erase({of.alarm, of.asker->number});
+  of.alarm = due;
+  if (due != instant::max()) alarms_.emplace(due, of.asker->number);
+}
+
+void store_turns::drop_view(const claim& wanted) {
+  const auto known = views_.find(resource_of(wanted));
+  if (--known->second.users == 0) views_.erase(known);
+}
+
+/// How long an ask may outlast its waiter's deadline. To drop it sooner would waste its charge, and
+/// under overload every turn comes just before a deadline. It covers the store's default timeout.
+nanoseconds store_turns::grace() const {
+  return std::max<nanoseconds>(250ms, 2 * last_round_trip_);
+}
+
+}  // namespace dripgate::detail

@@ -1,0 +1,68 @@
+#include "store_view.hpp"
+
+#include <algorithm>
+
+#include "resource.hpp"
+
+namespace dripgate::detail {
+
+std::optional<instant> store_view::time_to_ask(std::uint64_t cost, bool is_hurried,
+                                               instant now) const {
+  const std::uint64_t size = policy_.largest_cost();
+  if (cost == 0 || cost > size || policy_.is_unlimited()) return now;
+  const std::uint64_t total = cost_on_its_way_ + cost;
+  if (cost_on_its_way_ == 0 || (seen_ && total <= seen_->room)) {
+    return seen_ ? earliest_turn(policy_, *seen_, {total}, now) : now;
+  }
+  if (seen_ && policy_.get_if<token_bucket>() != nullptr) {
+    const wide refilled_on_the_way =
+        times(ticks(lead()), policy_.count()) / ticks(policy_.period());
+    if (total > size + refilled_on_the_way) return std::nullopt;
+    return earliest_turn(policy_, *seen_, {total}, now);
+  }
+  // The rest are guesses. If one is wrong, a cheaper waiter could pass one that is refused.
+  if (total > size || (!is_hurried && (cost < dearest_on_its_way_ || is_outdated_))) {
+    return std::nullopt;
+  }
+  if (!seen_) return now;
+  if (policy_.get_if<sliding_log>() != nullptr) return std::max(now, likely_turn_in_log(total));
+  return earliest_turn(policy_, *seen_, {total}, now);
+}
+
+/// An answer tells when the first and the last call leave. This takes the rest to lie evenly
+/// between.
+instant store_view::likely_turn_in_log(std::uint64_t total) const {
+  if (total <= seen_->needed || seen_->rests_at <= seen_->fits_at) return seen_->fits_at;
+  return seen_->fits_at + time_for(total - seen_->needed, policy_.count() - seen_->needed,
+                                   seen_->rests_at - seen_->fits_at);
+}
+
+void store_view::note_sent(std::uint64_t cost, std::chrono::nanoseconds round_trip) {
+  cost_on_its_way_ += cost;
+  dearest_on_its_way_ = std::max(dearest_on_its_way_, cost);
+  round_trip_ = round_trip;
+}
+
+void store_view::note_returned(std::uint64_t cost) {
+  cost_on_its_way_ -= cost;
+  if (cost_on_its_way_ == 0) dearest_on_its_way_ = 0;
+}
+
+void store_view::note_answer(const decision& answer, std::uint64_t cost, instant at) {
+  if (answer.unlimited() || answer.never()) return;  // which tell nothing of a state
+  seen_ = sighting::of(answer, cost, policy_, at);
+  is_outdated_ = false;
+}
+
+void store_view::note_booking(instant turn, instant at) {
+  seen_ = {.at = at, .room = 0, .needed = 1, .fits_at = turn, .rests_at = turn};
+}
+
+void store_view::outdate(const any_policy& policy, std::uint64_t next_ask) {
+  policy_ = policy;
+  seen_.reset();
+  is_outdated_ = true;
+  first_ask_heeded_ = next_ask;
+}
+
+}  // namespace dripgate::detail
