@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/asio/bind_cancellation_slot.hpp>
+
 #include <dripgate/async_ask.hpp>
 
 namespace dripgate::app {
@@ -16,7 +18,9 @@ bool admission::admit(const attributes& call) {
 
 task<> admission::admit_later(std::function<void()> before_wait) {
   while (next_ != step::none) {
-    if (chosen_.rules != desk_->catch_up()) {
+    if (is_abandoned_) {
+      next_ = refuse_abandoned();
+    } else if (chosen_.rules != desk_->catch_up()) {
       next_ = begin();
     } else if (next_ == step::wait) {
       if (before_wait) std::exchange(before_wait, {})();
@@ -29,7 +33,7 @@ task<> admission::admit_later(std::function<void()> before_wait) {
 
 void admission::abandon() {
   is_abandoned_ = true;
-  stop_.request_stop();
+  end_wait_.emit(asio::cancellation_type::terminal);
 }
 
 admission::step admission::begin() {
@@ -81,26 +85,26 @@ task<admission::step> admission::ask_store(intent purpose) {
 }
 
 task<admission::step> admission::wait_turn() {
-  stop_ = {};
-  if (is_abandoned_) stop_.request_stop();
   desk_->add_waiting(*this);
   count_waiting(1);
-  const wait_limit limit{deadline().value_or(*arrived_), stop_.get_token()};
-  const auto [error, outcome] =
-      co_await desk_->shared().waits().async_reserve(chosen_.claims, limit, as_result);
+  auto cancellable = asio::bind_cancellation_slot(end_wait_.slot(), as_result);
+  const auto [error, outcome] = co_await desk_->shared().waits().async_reserve(
+      chosen_.claims, deadline().value_or(*arrived_), std::move(cancellable));
   count_waiting(-1);
   unlink();
 
-  if (error && stop_.stop_requested() && !is_abandoned_) co_return begin();
-  if (error == asio::error::operation_aborted) {
-    if (joint_decision{answers_}) answers_.front() = answers_.front().refused_for(1s);
-  } else if (outcome.decisions().empty()) {
-    co_return conclude(error);
-  } else {
-    std::ranges::copy(outcome.claims(), chosen_.claims.begin());
-    std::ranges::copy(outcome.decisions(), answers_.begin());
-  }
+  if (error && is_abandoned_) co_return refuse_abandoned();
+  const bool is_outdated = chosen_.rules != desk_->catch_up();
+  if (error == asio::error::operation_aborted || (error && is_outdated)) co_return begin();
+  if (outcome.decisions().empty()) co_return conclude(error);
+  std::ranges::copy(outcome.claims(), chosen_.claims.begin());
+  std::ranges::copy(outcome.decisions(), answers_.begin());
   co_return conclude({});
+}
+
+admission::step admission::refuse_abandoned() {
+  if (joint_decision{answers_}) answers_.front() = answers_.front().refused_for(1s);
+  return conclude({});
 }
 
 void admission::on_reload(const std::shared_ptr<const rule_set>& rules) {
@@ -109,7 +113,7 @@ void admission::on_reload(const std::shared_ptr<const rule_set>& rules) {
   if (next.waits_alike(chosen_)) {
     chosen_ = std::move(next);
   } else {
-    stop_.request_stop();
+    end_wait_.emit(asio::cancellation_type::total);  // which wastes no charge that is on its way
   }
 }
 

@@ -5,9 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <stop_token>
 #include <system_error>
 #include <vector>
+
+#include <boost/asio/cancellation_signal.hpp>
 
 #include "engine/desk.hpp"
 
@@ -46,6 +47,7 @@ class admission final : private reload_listener {
   std::optional<instant> deadline() const;
   task<step> ask_store(intent purpose);
   task<step> wait_turn();
+  step refuse_abandoned();
   void on_reload(const std::shared_ptr<const rule_set>& rules) override;
   void count_waiting(std::int64_t change) const;
   step conclude(std::error_code error);
@@ -58,7 +60,7 @@ class admission final : private reload_listener {
   step next_ = step::none;
   bool is_behind_ = false;
   bool is_abandoned_ = false;
-  std::stop_source stop_{std::nostopstate};
+  asio::cancellation_signal end_wait_;
 
   std::error_code error_;
   dripgate::receipt receipt_;

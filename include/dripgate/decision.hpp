@@ -66,6 +66,9 @@ class [[nodiscard]] decision {
   /// Like `retry_after`. But after an admission from a store, it is the wait for an equal call.
   constexpr std::chrono::nanoseconds repeat_after() const { return to_duration(raw_.wait.get()); }
 
+  /// How many units come back in a period as that wait ends, for a bucket or a sliding window.
+  constexpr std::uint64_t refill_count() const { return raw_.ticks_per_ns; }
+
   /// This admission, with the wait that `repeated`, an equal call right after it, would be told.
   constexpr decision followed_by(const decision& repeated) const {
     raw both = repeated.raw_;

@@ -51,7 +51,7 @@ enum class intent : std::uint8_t {
   // For the library's own parts:
 
   check,  // to look, ahead of charging a set; unlike a peek, a recent refusal may answer it
-  book,   // to be charged as of the first instant at which the cost fits; only through a remote
+  book,   // to be charged by a remote as of when the cost will fit, up to the claim's `charged_at`
 };
 
 /// A `limiter`, a `keyed_limiter` or a `redis::limiter`, where any of them will do.

@@ -92,8 +92,8 @@ class throttle {
   joint_decision try_acquire(const demand& wanted = {});
 
   /// Completes with `(error_code)` on the caller's executor, and never inside this call.
-  /// Fails with the code of a failed wait, or with `operation_aborted` if it is cancelled in any
-  /// way.
+  /// Fails with the code of a failed wait, or with `operation_aborted` if it is cancelled. While
+  /// a store may be charging it, only a terminal cancellation ends it at once.
   template <class Token>
   auto async_acquire(const demand& wanted, const wait_limit& limit, Token&& token) {
     return detail::async_wait_turn<>(scheduler_, resolve(wanted), limit,

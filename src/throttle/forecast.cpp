@@ -64,7 +64,7 @@ void forecast::for_each_tally(const waiter& counted, const Change& change) {
 
 void forecast::add(waiter& entrant, std::size_t binding_index) {
   entrant.is_counted = true;
-  entrant.binding_index = static_cast<std::uint8_t>(binding_index);
+  entrant.binding_index = static_cast<std::uint32_t>(binding_index);
   for_each_tally(entrant, [this](std::uint64_t id, std::uint64_t cost) {
     tally& ahead = tallies_[id];
     ahead = {{ahead.calls.total + cost, std::gcd(ahead.calls.grain, cost)}, ahead.waiters + 1};
@@ -72,7 +72,8 @@ void forecast::add(waiter& entrant, std::size_t binding_index) {
 }
 
 void forecast::remove(waiter& leaver) {
-  if (!std::exchange(leaver.is_counted, false)) return;
+  if (!leaver.is_counted) return;
+  leaver.is_counted = false;
   for_each_tally(leaver, [this](std::uint64_t id, std::uint64_t cost) {
     const auto ahead = tallies_.find(id);
     ahead->second.calls.total -= cost;
@@ -144,7 +145,10 @@ instant forecast::turn_of(const claim& wanted, series ahead, decision& answer, i
     probe.cost = telling_cost(policy, unsent);
     const auto later_rounds =
         earliest_turn(policy, sighting::rested(policy, now), unsent, now) - now;
-    if (probe.cost > state.needed && later_by(state.rests_at, later_rounds) > deadline) {
+    const bool is_known = seen && (probe.cost <= seen->room ||
+                                   (probe.cost == seen->needed && seen->fits_at > seen->at));
+    const instant latest = seen ? seen->rests_at : now + policy.period();
+    if (!is_known && later_by(latest, later_rounds) > deadline) {
       all.doubt = probe;
       all.after_doubt = later_rounds;
     }

@@ -63,11 +63,13 @@ void releaser::arrive(waiter& entrant, instant now) {
   if (size() >= options_->max_waiters) return fail(entrant, errc::queue_full, now);
   const forecast::outlook ahead =
       options_->fail_early ? outlook_of(entrant, now) : forecast::outlook{};
-  if (ahead.turn > entrant.deadline) return fail(entrant, errc::timed_out, now);
-
-  entrant.since = arrival_time(now);
-  entrant.is_waiting = true;
   entrant.needs_store = needs_store(span_of(entrant.claims));
+  entrant.since = entrant.needs_store ? now : arrival_time(now);
+  if (ahead.turn > entrant.deadline && !turns_.has_one_try(entrant)) {
+    return fail(entrant, errc::timed_out, now);
+  }
+
+  entrant.is_waiting = true;
   if (entrant.needs_store) turns_.join(entrant);
   if (options_->fail_early) forecast_.add(entrant, ahead.binding_index);
   if (queue_.push(entrant)) {
@@ -95,10 +97,33 @@ void releaser::resolve_doubt(const waiter& entrant, const forecast::outlook& ahe
   });
 }
 
+/// When others take from a limit, turns slip. Waiters that have become hopeless would then wait for
+/// nothing, and count as ahead of newcomers who could be served.
+void releaser::review_forecast(instant now) {
+  std::vector<waiter*> all;
+  queue_.for_each([&](waiter& each) { all.push_back(&each); });
+  std::ranges::sort(all, {}, &waiter::number);
+  for (waiter* const each : all) forecast_.remove(*each);
+  for (waiter* const each : all) {
+    // A late timer is no reason to fail a waiter whose turn came in time.
+    const forecast::outlook ahead = outlook_of(*each, now);
+    if (ahead.turn > later_by(each->deadline, options_->slack)) {
+      fail(*each, errc::timed_out, now);
+    } else {
+      forecast_.add(*each, ahead.binding_index);
+    }
+  }
+  has_slipped_ = false;
+  // Which keeps this to a few hundredths of a core.
+  next_review_ = now + std::max<nanoseconds>(std::chrono::milliseconds{20},
+                                             std::chrono::microseconds{20} * std::ssize(all));
+}
+
 void releaser::withdraw(waiter& leaver, instant now) {
-  if (!std::exchange(leaver.is_waiting, false)) return;
+  if (!leaver.is_waiting) return;
+  leaver.is_waiting = false;
   if (leaver.line != nullptr) queue_.remove(leaver, now);
-  if (std::exchange(leaver.holds_thread, false)) free_thread(now);
+  give_up_thread(leaver, now);
   if (leaver.needs_store) turns_.leave(leaver);
   forecast_.remove(leaver);
 }
@@ -110,9 +135,11 @@ void releaser::advance(instant now) {
     if (turns_.next_alarm() <= now) {
       turns_.ring(now < paused_until_, now);
     } else if (waiter* const late = queue_.expired_by(std::min(now, turn - nanoseconds{1}))) {
+      has_slipped_ = options_->fail_early;
       fail(*late, errc::timed_out, now);
     } else if (turn > now) {
-      return;
+      if (!has_slipped_ || now < next_review_) return;
+      review_forecast(now);
     } else if (waiting_line* const line = queue_.next_to_ask()) {
       ask(*line, now);
     }
@@ -125,7 +152,8 @@ instant releaser::next_event(bool may_rest) const {
   const instant rested =
       may_rest && last_release_ ? *last_release_ + options_->slack / 5 : instant{};
   return std::min({std::max({queue_.next_turn(), paused_until_, rested}), queue_.next_deadline(),
-                   turns_.next_alarm()});
+                   turns_.next_alarm(),
+                   has_slipped_ && size() > 0 ? next_review_ : instant::max()});
 }
 
 void releaser::ask(waiting_line& line, instant now) {
@@ -134,10 +162,8 @@ void releaser::ask(waiting_line& line, instant now) {
     thread_wanted_ = {now, line.due};
     return hold(line, {{.resource = thread_resource}}, now);
   }
-  if (head.needs_store) {
-    const obstacle_list obstacles = turns_.obstacles(head, now);
-    if (!obstacles.empty()) return hold(line, obstacles, now);
-  }
+  obstacle_list obstacles = head.needs_store ? turns_.obstacles(head, now) : obstacle_list{};
+  if (!obstacles.empty()) return hold(line, obstacles, now);
   const instant at = head.needs_store
                          ? now
                          : std::max({line.due, head.since, now - options_->slack, paused_until_});
@@ -152,8 +178,13 @@ void releaser::ask(waiting_line& line, instant now) {
   } else if (std::ranges::any_of(answers.get(), &decision::never)) {
     fail(head, errc::cost_never_fits, now);
   } else {
-    if (head.needs_store) turns_.note_refusal(head, answers.get(), now);
-    hold(line, obstacles_in(span_of(head.claims), answers.get(), at), now);
+    if (head.needs_store) {
+      turns_.note_refusal(head, answers.get(), now);
+      obstacles = turns_.obstacles(head, now);  // which allow for the way there
+    }
+    hold(line,
+         obstacles.empty() ? obstacles_in(span_of(head.claims), answers.get(), at) : obstacles,
+         now);
   }
 }
 
@@ -162,6 +193,7 @@ void releaser::hold(waiting_line& line, const obstacle_list& obstacles, instant 
   waiter& head = line.waiters.front();
   if (options_->fail_early && line.due > head.deadline &&
       forecast_.for_head(span_of(head.claims), now) > head.deadline) {
+    has_slipped_ = true;
     fail(head, errc::timed_out, now);
   }
 }
@@ -176,20 +208,22 @@ void releaser::on_store_answer(waiter* asker, store_reply reply, instant now) {
 
   waiter* admitted = answer ? asker : nullptr;
   // Room can come back between two asks of one round trip. It belongs to the earlier waiter.
-  if (waiter* const twin = answer ? queue_.earlier_twin(*asker) : nullptr) {
+  if (waiter* const twin = answer && !asker->is_cancelled ? queue_.earlier_twin(*asker) : nullptr) {
     for (std::size_t i = 0; i < twin->claims.size(); ++i) {
       twin->claims[i].charged_at = asker->claims[i].charged_at;
       twin->claims[i].epoch = asker->claims[i].epoch;
     }
     admitted = twin;
   }
+  has_slipped_ = has_slipped_ || (!answer && options_->fail_early);
+  if (!answer && asker->is_cancelled) return fail(*asker, errc::cancelled, now);
   if (!answer && !queue_.has_earlier(*asker) &&
       turns_.book_if_passed_over(*asker, reply.answers, now)) {
     return forecast_.remove(*asker);  // the store counts it from now on
   }
   if (admitted != nullptr) release(*admitted, reply.answers, now, now);
   if (admitted == asker) return;
-  if (std::exchange(asker->holds_thread, false)) free_thread(now);
+  give_up_thread(*asker, now);
   queue_.put_back(*asker, now);
 }
 
@@ -241,6 +275,7 @@ std::shared_ptr<void> releaser::open_estimates(std::span<const claim> charged,
 void releaser::on_change(const gate& changed, std::optional<key_digest> key, instant now) {
   turns_.outdate(changed, key);
   if (key) return queue_.wake(resource_of(&changed, *key), now);
+  has_slipped_ = options_->fail_early;
   queue_.for_each([&](waiter& each) {
     if (std::ranges::count(each.claims, &changed, &claim::limit) == 0) return;
     for (const claim& wanted : each.claims) queue_.wake(resource_of(wanted), now);
@@ -255,6 +290,11 @@ void releaser::recheck(instant now) {
     }
   });
   queue_.wake_all(now);
+}
+
+void releaser::give_up_thread(waiter& holder, instant now) {
+  if (holder.holds_thread) free_thread(now);
+  holder.holds_thread = false;
 }
 
 void releaser::free_thread(instant now) {

@@ -80,10 +80,12 @@ class releaser {
  private:
   instant arrival_time(instant now) const;
   forecast::outlook outlook_of(const waiter& entrant, instant now) const;
+  void review_forecast(instant now);
   void resolve_doubt(const waiter& entrant, const forecast::outlook& ahead);
   void ask(waiting_line& line, instant now);
   void hold(waiting_line& line, const obstacle_list& obstacles, instant now);
   void on_store_answer(waiter* asker, store_reply reply, instant now);
+  void give_up_thread(waiter& holder, instant now);
   void release(waiter& admitted, std::span<const decision> answers, instant at, instant now);
   void fail(waiter& failed, std::error_code error, instant now,
             std::chrono::nanoseconds least_wait = std::chrono::nanoseconds{1});
@@ -93,6 +95,9 @@ class releaser {
   wait_queue queue_;
   store_turns turns_;
   forecast forecast_{turns_};
+
+  bool has_slipped_ = false;  // some turns come later than was forecast
+  instant next_review_;
 
   bool is_closed_ = false;
   instant paused_until_;

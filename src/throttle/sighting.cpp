@@ -22,11 +22,37 @@ instant turn_of(const token_bucket& policy, const sighting& seen, series calls, 
                   later_by(now, refill(excess<wide>(calls.total, policy.burst()))));
 }
 
-/// Its use fades no faster than the rate, and exactly so after a full window.
+/// The state at `fits_at`, when the needed units just fit.
+sliding_window::state state_when_it_fits(const sliding_window& policy, const sighting& seen) {
+  const std::chrono::nanoseconds left = (seen.rests_at - seen.fits_at) % policy.period();
+  const wide still_counts = divide_up(times(seen.fading, ticks(left)), ticks(policy.period()));
+  const wide current = excess<wide>(policy.count() - seen.needed, still_counts);
+  return {seen.fits_at + left - policy.period(), low_half(current), seen.fading};
+}
+
+/// Runs the policy for some windows. Beyond them, use fades no faster than the rate.
 instant turn_of(const sliding_window& policy, const sighting& seen, series calls, instant now) {
+  constexpr int most_windows = 16;
   if (calls.total < seen.needed) return now;
-  return later_by(seen.fits_at,
-                  time_for(calls.total - seen.needed, policy.count(), policy.period()));
+  const auto at_the_rate = [&](instant start, wide units) {
+    return later_by(start, time_for(units, policy.count(), policy.period()));
+  };
+  if (seen.fading == 0 || seen.rests_at < seen.fits_at) {
+    return at_the_rate(seen.fits_at, calls.total - seen.needed);
+  }
+  sliding_window::state windows = state_when_it_fits(policy, seen);
+  for (int window = 0; window < most_windows; ++window) {
+    const instant end = windows.start + policy.period();
+    const instant last = end - std::chrono::nanoseconds{1};
+    const std::uint64_t room = usable(policy.check(windows, last, 0).remaining(), calls);
+    if (calls.total <= room) {
+      return windows.start +
+             policy.check(windows, windows.start, low_half(calls.total)).retry_after();
+    }
+    calls.total -= room;
+    windows = {end, 0, windows.current + room};
+  }
+  return at_the_rate(windows.start, excess<wide>(calls.total, policy.count()));
 }
 
 instant turn_of(const fixed_window& policy, const sighting& seen, series calls, instant /*now*/) {
@@ -47,11 +73,17 @@ sighting sighting::of(const decision& answer, std::uint64_t cost, const any_poli
                       instant at) {
   const std::chrono::nanoseconds wait = answer.repeat_after();
   const std::uint64_t room = std::min(answer.remaining(), policy.largest_cost());
+  const instant rests_at = later_by(at, answer.reset_after());
+  // For a bucket, that tells the room to the fraction.
+  if (wait.count() == 0 && policy.get_if<token_bucket>() != nullptr) {
+    return {at, room, policy.largest_cost(), rests_at, rests_at};
+  }
   return {.at = at,
           .room = room,
           .needed = wait.count() > 0 ? cost : std::min(room + 1, policy.largest_cost()),
           .fits_at = later_by(at, wait),
-          .rests_at = later_by(at, answer.reset_after())};
+          .rests_at = rests_at,
+          .fading = wait.count() > 0 ? answer.refill_count() : 0};
 }
 
 sighting sighting::rested(const any_policy& policy, instant at) {

@@ -15,6 +15,7 @@ struct sighting {
   std::uint64_t needed = 0;
   instant fits_at;
   instant rests_at;
+  std::uint64_t fading = 0;  // the use of a sliding window's previous one at `fits_at`, if known
 
   static sighting of(const decision& answer, std::uint64_t cost, const any_policy& policy,
                      instant at);
@@ -30,7 +31,7 @@ struct series {
 // For a policy with a count above zero, and a series whose calls each fit it:
 
 /// No earlier than this can the last of the series be admitted. It is exact for a token bucket.
-/// For windows it is exact if the costs are equal, and the sighting is of a peek at `telling_cost`.
+/// For windows it is exact if the costs are equal, and the sighting is a refusal of `telling_cost`.
 instant earliest_turn(const any_policy& policy, const sighting& seen, series calls, instant now);
 
 /// The cost whose refusal tells the most of that turn.

@@ -13,6 +13,22 @@ using std::chrono::nanoseconds;
 // As many as a store keeps on their way. More would only wait there, where they could be shed.
 constexpr std::size_t most_on_their_way = 2000;
 
+nanoseconds round_trip_of(const claim& wanted) {
+  const remote* const decider = wanted.limit->remote();
+  return decider == nullptr ? 0ns : decider->round_trip();
+}
+
+/// A single unit is passed over only by bad luck, and its chance soon comes again. And a booking is
+/// lost if another limit of the set refuses when its turn has come.
+int passes_before_booking(std::span<const claim> claims, std::span<const decision> answers) {
+  int passes = 1;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (!answers[i] && claims[i].cost == 1) passes = std::max(passes, 3);
+    if (answers[i] && answers[i].remaining() / 8 < claims[i].cost) passes = 10;
+  }
+  return passes;
+}
+
 /// What to book for `cost`, if anything. A fixed window can be booked only whole, and the rest is
 /// given back when it begins.
 std::optional<std::uint64_t> cost_to_book(const any_policy& policy, std::uint64_t cost) {
@@ -34,12 +50,11 @@ void store_turns::join(const waiter& entrant) {
 }
 
 void store_turns::leave(waiter& leaver) {
+  if (const auto own = records_.find(leaver.number); own != records_.end()) {
+    step_back_in(own->second);
+    records_.erase(own);
+  }
   for (const claim& each : leaver.claims) drop_view(each);
-  const auto own = records_.find(leaver.number);
-  if (own == records_.end() || own->second.asker != &leaver) return;
-  out_ -= own->second.is_out ? 1U : 0U;
-  set_alarm(own->second, instant::max());
-  records_.erase(own);
 }
 
 std::vector<waiter*> store_turns::all_out() const {
@@ -55,9 +70,14 @@ const store_view* store_turns::view_of(const claim& wanted) const {
   return known == views_.end() ? nullptr : &known->second.view;
 }
 
+bool store_turns::has_one_try(const waiter& asker) const {
+  return asker.needs_store && !asker.was_sent && asker.deadline - asker.since <= last_round_trip_;
+}
+
 obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
   if (on_their_way_ >= most_on_their_way) return {{.resource = store_resource}};
   obstacle_list found;
+  if (has_one_try(head)) return found;
   for (const claim& each : head.claims) {
     const store_view& view = *view_of(each);
     // An answer wakes the resource, so that it never comes to the end of the grace.
@@ -72,20 +92,24 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
 }
 
 void store_turns::note_refusal(waiter& head, std::span<const decision> answers, instant now) {
+  instant told = now;
   for (std::size_t i = 0; i < answers.size(); ++i) {
-    store_view& view = views_.at(resource_of(head.claims[i])).view;
-    if (!answers[i] && view.cost_on_its_way() == 0) {
-      view.note_answer(answers[i], head.claims[i].cost, now);
-    }
+    const claim& each = head.claims[i];
+    store_view& view = views_.at(resource_of(each)).view;
+    if (answers[i] || view.cost_on_its_way() > 0) continue;
+    view.note_round_trip(round_trip_of(each));
+    view.note_answer(answers[i], each.cost, now - view.lead());
+    told = std::max(told, turn_after(each, answers[i], now));
   }
   record& own = records_[head.number];
   own.asker = &head;
-  own.told = std::min(own.told, later_by(now, joint_decision{answers}.retry_after()));
+  if (told > now) own.told = std::min(own.told, told);
 }
 
 std::error_code store_turns::ask(waiter& head, instant now) {
   record& own = records_[head.number];
   own.asker = &head;
+  head.was_sent = true;
   return send(own, span_of(head.claims), step::asking, now);
 }
 
@@ -101,19 +125,25 @@ bool store_turns::book_if_passed_over(waiter& refused, std::span<const decision>
   const std::size_t index = joint_decision{answers}.binding_index();
   claim wanted = refused.claims[index];
   const auto cost = cost_to_book(view_of(wanted)->policy(), wanted.cost);
-  // A single unit is passed over only by bad luck, and its chance soon comes again.
-  const bool is_starving = own.passed_over >= (wanted.cost > 1 ? 1 : 3);
-  const bool has_time = later_by(own.told, answers[index].retry_after() / 4) <= refused.deadline;
-  if (!cost || !is_starving || !has_time || wanted.limit->remote() == nullptr) return false;
+  const bool is_starving =
+      own.passed_over >= passes_before_booking(span_of(refused.claims), answers);
+  shared_view& known = views_.at(resource_of(wanted));
+  if (!cost || !is_starving || known.is_booked || own.told > refused.deadline ||
+      wanted.limit->remote() == nullptr) {
+    return false;
+  }
   wanted.cost = *cost;
+  wanted.charged_at = later_by(wanted.limit->clock().now(), refused.deadline - now);
+  if (send(own, {&wanted, 1}, step::booking, now)) return false;
   own.passed_over = 0;
   own.booked = booking{.index = index};
-  return !send(own, {&wanted, 1}, step::booking, now);
+  known.is_booked = true;
+  return true;
 }
 
 void store_turns::ring(bool is_paused, instant now) {
   record& own = records_.at(alarms_.begin()->second);
-  if (!own.booked || own.booked->turn > own.alarm) {
+  if (!own.booked || own.booked->turn == instant::max()) {
     own.guard.reset();
     return hand_back(own, {.error = errc::timed_out}, now);
   }
@@ -170,8 +200,8 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
     return error;
   for (const claim& each : claims) {
     shared_view& known = views_.at(resource_of(each));
-    const remote* const decider = each.limit->remote();
-    known.view.note_sent(each.cost, decider == nullptr ? 0ns : decider->round_trip());
+    known.view.note_round_trip(round_trip_of(each));
+    known.view.note_sent(each.cost);
     ++known.users;
   }
   ++on_their_way_;
@@ -183,6 +213,9 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
 void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) {
   --on_their_way_;
   if (!reply.error) last_round_trip_ = now - asked.sent_at;
+  for (const claim& each : reply.claims) {
+    views_.at(resource_of(each)).view.note_returned(each.cost, now - asked.sent_at);
+  }
   const joint_decision answer{reply.answers};
   const instant told = turn_after(reply.claims[answer.binding_index()], answer, now);
   update_views(asked, reply, now);
@@ -191,12 +224,12 @@ void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
 
   record& own = found->second;
   if (!answer) {
-    own.passed_over += asked.sent_at >= own.told ? 1 : 0;
+    own.passed_over += asked.purpose != step::booking && asked.sent_at >= own.told ? 1 : 0;
     own.told = told;
   } else if (asked.purpose == step::booking) {
     own.booked->charged = reply.claims.front();
     own.booked->turn = std::max(told, now);
-    set_alarm(own, std::min(own.booked->turn, std::max(own.asker->deadline, now)));
+    set_alarm(own, own.booked->turn);
     return on_answer_(nullptr, reply, now);
   } else {
     std::ranges::copy(reply.claims, own.asker->claims.begin());
@@ -211,7 +244,6 @@ void store_turns::update_views(const ticket& asked, store_reply reply, instant n
   for (std::size_t i = 0; i < reply.claims.size(); ++i) {
     const claim& each = reply.claims[i];
     store_view& view = views_.at(resource_of(each)).view;
-    view.note_returned(each.cost);
     if (asked.purpose == step::booking && reply.answers[i]) {
       view.note_booking(turn_after(each, reply.answers[i], now), now);
     } else if (view.heeds(asked.ask_number)) {
@@ -226,11 +258,15 @@ instant store_turns::turn_after(const claim& wanted, const decision& answer, ins
 }
 
 void store_turns::hand_back(record& ended, store_reply reply, instant now) {
-  ended.is_out = false;
-  --out_;
-  ended.booked.reset();
-  set_alarm(ended, instant::max());
+  step_back_in(ended);
   on_answer_(ended.asker, reply, now);
+}
+
+void store_turns::step_back_in(record& own) {
+  out_ -= std::exchange(own.is_out, false) ? 1U : 0U;
+  if (own.booked) views_.at(resource_of(own.asker->claims[own.booked->index])).is_booked = false;
+  own.booked.reset();
+  set_alarm(own, instant::max());
 }
 
 void store_turns::set_alarm(record& of, instant due) {

@@ -49,6 +49,10 @@ class store_turns {
   std::vector<waiter*> all_out() const;
   const store_view* view_of(const claim& wanted) const;
 
+  /// A timeout of less than a round trip leaves no time to learn anything, so such a waiter is
+  /// simply sent, once.
+  bool has_one_try(const waiter& asker) const;
+
   /// Why it is too early to ask for this waiter, if it is.
   obstacle_list obstacles(const waiter& head, instant now) const;
 
@@ -99,7 +103,8 @@ class store_turns {
   struct shared_view {
     store_view view;
     const gate* limit;
-    std::size_t users = 0;  // waiters and asks
+    std::size_t users = 0;   // waiters and asks
+    bool is_booked = false;  // one booking at a time is enough to end the starving
   };
 
   struct ticket {
@@ -114,6 +119,7 @@ class store_turns {
   void update_views(const ticket& asked, store_reply reply, instant now);
   instant turn_after(const claim& wanted, const decision& answer, instant now) const;
   void confirm(record& booked, instant now);
+  void step_back_in(record& own);
   void hand_back(record& ended, store_reply reply, instant now);
   void set_alarm(record& of, instant due);
   void drop_view(const claim& wanted);

@@ -30,20 +30,32 @@ std::optional<instant> store_view::time_to_ask(std::uint64_t cost, bool is_hurri
 }
 
 /// An answer tells when the first and the last call leave. This takes the rest to lie evenly
-/// between.
+/// between, unless they have lately been leaving faster.
 instant store_view::likely_turn_in_log(std::uint64_t total) const {
   if (total <= seen_->needed || seen_->rests_at <= seen_->fits_at) return seen_->fits_at;
-  return seen_->fits_at + time_for(total - seen_->needed, policy_.count() - seen_->needed,
-                                   seen_->rests_at - seen_->fits_at);
+  const std::uint64_t more = total - seen_->needed;
+  const auto evenly =
+      time_for(more, policy_.count() - seen_->needed, seen_->rests_at - seen_->fits_at);
+  return seen_->fits_at +
+         (freed_ == 0 ? evenly : std::min(evenly, time_for(more, freed_, freed_within_)));
 }
 
-void store_view::note_sent(std::uint64_t cost, std::chrono::nanoseconds round_trip) {
+void store_view::measure_pace(const decision& answer, std::uint64_t cost, instant at) {
+  const auto room = static_cast<std::int64_t>(answer.remaining());
+  taken_less_first_room_ += answer ? static_cast<std::int64_t>(cost) : 0;
+  if (at - measure_began_ <= lead() / 4) return;
+  freed_ = static_cast<std::uint64_t>(std::max<std::int64_t>(taken_less_first_room_ + room, 0));
+  freed_within_ = at - std::exchange(measure_began_, at);
+  taken_less_first_room_ = -room;
+}
+
+void store_view::note_sent(std::uint64_t cost) {
   cost_on_its_way_ += cost;
   dearest_on_its_way_ = std::max(dearest_on_its_way_, cost);
-  round_trip_ = round_trip;
 }
 
-void store_view::note_returned(std::uint64_t cost) {
+void store_view::note_returned(std::uint64_t cost, std::chrono::nanoseconds took) {
+  round_trip_ = std::min(round_trip_, took);  // as when a share stands in for the store
   cost_on_its_way_ -= cost;
   if (cost_on_its_way_ == 0) dearest_on_its_way_ = 0;
 }
@@ -52,6 +64,7 @@ void store_view::note_answer(const decision& answer, std::uint64_t cost, instant
   if (answer.unlimited() || answer.never()) return;  // which tell nothing of a state
   seen_ = sighting::of(answer, cost, policy_, at);
   is_outdated_ = false;
+  measure_pace(answer, cost, at);
 }
 
 void store_view::note_booking(instant turn, instant at) {

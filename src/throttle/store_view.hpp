@@ -20,8 +20,9 @@ class store_view {
   /// time for one, and may then pass a dearer waiter.
   std::optional<instant> time_to_ask(std::uint64_t cost, bool is_hurried, instant now) const;
 
-  void note_sent(std::uint64_t cost, std::chrono::nanoseconds round_trip);
-  void note_returned(std::uint64_t cost);
+  void note_round_trip(std::chrono::nanoseconds shortest) { round_trip_ = shortest; }
+  void note_sent(std::uint64_t cost);
+  void note_returned(std::uint64_t cost, std::chrono::nanoseconds took);
   void note_answer(const decision& answer, std::uint64_t cost, instant at);
   void note_booking(instant turn, instant at);
 
@@ -38,6 +39,7 @@ class store_view {
   std::uint64_t cost_on_its_way() const { return cost_on_its_way_; }
 
  private:
+  void measure_pace(const decision& answer, std::uint64_t cost, instant at);
   instant likely_turn_in_log(std::uint64_t total) const;
 
   any_policy policy_;
@@ -47,6 +49,12 @@ class store_view {
   std::uint64_t first_ask_heeded_ = 0;
   std::chrono::nanoseconds round_trip_{};
   bool is_outdated_ = false;
+
+  // How fast room has lately come back: `freed_` units in `freed_within_`.
+  std::uint64_t freed_ = 0;
+  std::chrono::nanoseconds freed_within_{};
+  instant measure_began_;
+  std::int64_t taken_less_first_room_ = 0;
 };
 
 }  // namespace dripgate::detail

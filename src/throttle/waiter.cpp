@@ -45,7 +45,13 @@ void slot_canceller::operator()(boost::asio::cancellation_type kind) {
   if (kind == boost::asio::cancellation_type::none || target_ == nullptr) return;
   if (const std::shared_ptr owner = owner_.lock()) {
     owner->update([&](releaser& /*waiters*/, instant now) {
-      if (waiter* const target = target_) owner->cancel(*target, errc::cancelled, now);
+      waiter* const target = target_;
+      if (target == nullptr) return;
+      // The gentler kinds promise no effect, so a waiter that the store may be charging goes on,
+      // and ends only if it is refused.
+      const bool is_gentle = !(kind & boost::asio::cancellation_type::terminal);
+      target->is_cancelled = true;
+      if (!is_gentle || target->line != nullptr) owner->cancel(*target, errc::cancelled, now);
     });
   }
 }

@@ -28,8 +28,9 @@ class ideal_service {
   explicit ideal_service(const service_plan& service)
       : service_{&service}, admitted_(service.limits.size()) {}
 
-  /// Gives the units admitted, for each limit.
-  std::vector<std::uint64_t> run(const std::vector<call_plan>& calls, std::size_t own_index) {
+  /// Gives the units admitted by `end`, for each limit.
+  std::vector<std::uint64_t> run(const std::vector<call_plan>& calls, std::size_t own_index,
+                                 nanoseconds end) {
     nanoseconds tick{};
     for (const call_plan& each : calls) {
       if (each.service != own_index) continue;
@@ -37,7 +38,7 @@ class ideal_service {
       waiting_.push_back(&each);
       if (waiting_.size() == 1 || service_->wait == 0s) serve(each.at);
     }
-    for (; !waiting_.empty(); tick += 1ms) serve(tick);
+    for (; !waiting_.empty() && tick < end; tick += 1ms) serve(tick);
     return admitted_;
   }
 

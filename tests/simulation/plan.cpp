@@ -38,7 +38,8 @@ any_policy draw_policy(dice& roll, std::uint64_t cost, nanoseconds round_trip) {
         detail::divide_up(detail::times(rate, detail::ticks(round_trip)), 1'000'000'000));
     return token_bucket{rate, 1s, for_a_trip + (cost * roll.of<std::uint64_t>({1, 2, 20}))};
   }
-  const nanoseconds period = round_trip < 8ms && roll.one_in(2) ? 200ms : 1s;
+  nanoseconds period = roll.of<nanoseconds>({200ms, 1s});
+  if (period < 40 * round_trip) period = round_trip < 25ms ? 1s : 2s;
   const std::uint64_t count = rate * detail::ticks(period) / 1'000'000'000;
   return roll.of<any_policy>(
       {sliding_log{count, period}, fixed_window{count, period}, sliding_window{count, period}});

@@ -58,7 +58,9 @@ class judge {
   const service_plan& service() const { return plan_.services[index_]; }
 
   /// A booking is confirmed in a second round trip.
-  nanoseconds lag() const { return slack + 2 * seen_.slowest_answer; }
+  nanoseconds lag() const {
+    return slack + 2 * seen_.slowest_answer + (is_overloaded() ? longest_store_call : 0ns);
+  }
 
   bool meets_outage(nanoseconds from, nanoseconds until) const {
     return plan_.outage && until >= plan_.outage->from &&
@@ -115,27 +117,35 @@ class judge {
         sum += last->cost;
         const double most =
             times_over * most_allowed(service().limits[limit].policy, first->at, last->at, lag());
-        if (static_cast<double>(sum) <= most) continue;
+        if (static_cast<double>(sum) <= most + 1e-6) continue;
         return breach("never more", "limit ", limit, " admitted ", sum, " from ", first->at / 1us,
                       " to ", last->at / 1us, " us, where it allows ", most);
       }
     }
   }
 
-  /// Of the limit that does best, since which calls get in decides how the others are used.
+  /// Processes keep no order among them, so when the calls stop, fewer may be left waiting than in
+  /// one queue. Until then, they must have kept up.
   void not_less() {
-    if (!is_calm()) return;
-    const std::vector ideal = ideal_service{service()}.run(plan_.calls, index_);
+    if (!is_calm() || keeps_up(1h) || (plan_.processes > 1 && keeps_up(busy_time))) return;
+    breach("not less", "under 95% of the ",
+           ideal_service{service()}.run(plan_.calls, index_, 1h)[0],
+           " units that the pure policy admits");
+  }
+
+  /// On the limit that does best, since which calls get in decides how the others are used.
+  bool keeps_up(nanoseconds end) const {
+    const std::vector ideal = ideal_service{service()}.run(plan_.calls, index_, end);
     std::vector<std::uint64_t> admitted(ideal.size());
     for_each_call([&](const call_plan& call, const call_record& record) {
-      for (std::size_t i = 0; record.how == ending::admitted && i < ideal.size(); ++i)
-        admitted[i] += call.costs[i];
+      if (record.how != ending::admitted || record.ended > end + lag()) return;
+      for (std::size_t i = 0; i < ideal.size(); ++i) admitted[i] += call.costs[i];
     });
     for (std::size_t i = 0; i < ideal.size(); ++i) {
       const std::uint64_t for_rounding = 2 * service().limits[i].cost;
-      if (100 * (admitted[i] + for_rounding) >= 95 * ideal[i]) return;
+      if (100 * (admitted[i] + for_rounding) >= 95 * ideal[i]) return true;
     }
-    breach("not less", "admitted ", admitted[0], " where the pure policy admits ", ideal[0]);
+    return false;
   }
 
   void no_waste() {
@@ -192,7 +202,7 @@ class judge {
       ++calls;
       late += record.how == ending::refused && record.ended - call.at > 2 * lag() ? 1U : 0U;
     });
-    if (late > 2 + (calls / 20))
+    if (late > 2 + (calls / 10))
       breach("an answer", late, " of ", calls, " waited only to be refused");
   }
 

@@ -1,5 +1,6 @@
 #include "simulation/virtual_link.hpp"
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -11,11 +12,12 @@ using redis::detail::outcome;
 
 virtual_server::virtual_server(int port) : connection_{redisConnect("127.0.0.1", port), redisFree} {
   run(redis::detail::command({"FLUSHALL"}), std::nullopt);
+  run(redis::detail::command({"SCRIPT", "FLUSH"}), std::nullopt);
 }
 
 instant virtual_server::queue(const std::string& command, instant now) {
-  constexpr nanoseconds for_each_byte = 60ns;  // which makes about 5 µs for a key, as measured
-  return busy_until_ = std::max(busy_until_, now) + 10us + for_each_byte * std::ssize(command);
+  const auto words = std::ranges::count(command, '$');  // of which most are keys
+  return busy_until_ = std::max(busy_until_, now) + 10us + 5us * words;
 }
 
 outcome virtual_server::run(std::string command, std::optional<instant> time) {

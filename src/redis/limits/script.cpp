@@ -106,7 +106,11 @@ std::array<double, 13> pack_terms(const call& wanted, std::size_t index) {
   const std::uint64_t cost = settles || asked <= size ? asked : 0;
   const std::uint64_t moved =
       settles ? std::max(cost, wanted.actual) - std::min(cost, wanted.actual) : cost;
-  const std::uint64_t at = settles ? ticks(wanted.claims[index].charged_at) : 0;
+  // For a booking it is the longest wait, since the caller's clock is not the store's.
+  const instant stated = wanted.claims[index].charged_at;
+  std::uint64_t at = settles ? ticks(stated) : 0;
+  if (wanted.action == verb::book)
+    at = dripgate::detail::excess(ticks(stated), ticks(wanted.started));
 
   const auto [period_us, period_ns] = split(period, 1000);
   const auto [price, price_ticks] = split(times(moved, period), count * 1000);

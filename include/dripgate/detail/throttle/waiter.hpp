@@ -78,19 +78,20 @@ class waiter : public boost::intrusive::list_base_hook<
   // What it asks:
   claim_list claims;
   instant deadline = instant::max();
-  bool needs_thread = false;
-  bool takes_receipt = false;
+  bool needs_thread : 1 = false;
+  bool takes_receipt : 1 = false;
 
   // Where it stands, under the throttle's lock:
-  bool is_cancelled = false;
-  bool is_waiting = false;
-  bool needs_store = false;
-  bool holds_thread = false;       // while the store is asked
-  bool is_counted = false;         // in the forecast
-  std::uint8_t binding_index = 0;  // of the claim that the forecast expects to hold it
-  instant since;                   // the earliest instant at which it may be charged
-  waiting_line* line = nullptr;    // null unless it is queued
-  std::uint64_t number = 0;        // in order of arrival
+  bool is_cancelled : 1 = false;
+  bool is_waiting : 1 = false;
+  bool needs_store : 1 = false;
+  bool was_sent : 1 = false;        // to the store
+  bool holds_thread : 1 = false;    // while the store is asked
+  bool is_counted : 1 = false;      // in the forecast
+  std::uint32_t binding_index = 0;  // of the claim that the forecast expects to hold it
+  instant since;                    // the earliest instant at which it may be charged
+  waiting_line* line = nullptr;     // null unless it is queued
+  std::uint64_t number = 0;         // in order of arrival
 
  private:
   friend class slot_canceller;

@@ -19,6 +19,7 @@ while next_terms <= #packed_terms do
   if actual >= 0 then -- for a settlement
     terms.actual, terms.at, terms.at_ns, terms.at_index = actual, at, at_ns, at_index
   end
+  if at > 0 then terms.latest_turn = now + at end -- for a booking
   all_terms[#all_terms + 1], next_terms = terms, after
 end
 

@@ -32,7 +32,11 @@ local function calls_that_fit(room, terms, times)
   return terms.cost == 0 and times or max(0, min(times, floor(room / terms.cost)))
 end
 
+local function can_book(terms, turn)
+  return turn <= min(terms.latest_turn or now, YEAR_2250)
+end
+
 -- Each policy is `function(terms, key, verb, times)`. It returns how many of `times` equal
 -- calls fit, and its part of the reply; or nothing, if the state is unreadable.
 -- To BOOK is to ACQUIRE, but a call that does not fit is charged as of the instant when it will,
--- where the state can hold that. The count is then BOOKED.
+-- if that is soon enough and the state can hold it. The count is then BOOKED.

@@ -116,7 +116,7 @@ local function make_sliding_log()
 
     if verb == SETTLE then
       settle(terms, name, newest, used)
-    elseif verb == BOOK and fitting == 0 then
+    elseif verb == BOOK and fitting == 0 and can_book(terms, last.at + terms.period) then
       local ns = last.ns + terms.period_ns
       append(terms, name, newest, terms.cost, last.at + terms.period + floor(ns / 1000), ns % 1000)
       fitting = BOOKED

@@ -69,7 +69,7 @@ local function token_bucket(terms, key, verb, times)
       full, ticks, changed = full + terms.price, ticks + terms.price_ticks, true
       if ticks >= per_us then full, ticks = full + 1, ticks - per_us end
     end
-    if verb == BOOK and fitting == 0 and full < YEAR_2250 then
+    if verb == BOOK and fitting == 0 and can_book(terms, now + full - latest) then
       fitting, changed, written = BOOKED, true, max(written, now + full - latest)
       full, ticks = carried(full + terms.price, ticks + terms.price_ticks, terms)
     end

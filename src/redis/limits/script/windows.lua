@@ -22,12 +22,25 @@ local function faded(terms, previous)
   return divide_up(multiply_add(previous, overlap, 0), period)
 end
 
--- For a booking. Until its window begins, calls are counted in that one too. So a fixed window can
--- be booked only whole, while in a sliding one the previous use keeps them out.
-local function windows_until_it_fits(terms, current)
-  if terms.kind ~= SLIDING_WINDOW then return terms.cost == terms.count and 1 end
-  if current + terms.cost < terms.count then return 0 end
-  return terms.cost == terms.count and current > 0 and 2 or 1
+-- The window in which a refused call will fit, with its use and the previous one's by then.
+-- Until a booked window begins, calls are counted in that one too. In a sliding window the previous
+-- use keeps them out, but a fixed one can be booked only whole.
+local function booked_window(terms, current, previous)
+  local index, count, cost = terms.index, terms.count, terms.cost
+  if terms.kind ~= SLIDING_WINDOW then
+    if cost < count then return end
+    index, current, previous = index + 1, cost, 0
+  elseif current + cost < count then
+    current = current + cost
+  elseif cost < count or current == 0 then
+    index, current, previous = index + 1, cost, current
+  else
+    index, current, previous = index + 2, cost, 0
+  end
+  local still_fading = previous > 0 and min(1, (count - current) / previous) or 1
+  if can_book(terms, (index + 1 - still_fading) * terms.length) then
+    return index, current, previous
+  end
 end
 
 local function window(terms, key, verb, times)
@@ -78,11 +91,10 @@ local function window(terms, key, verb, times)
     if verb ~= PEEK and fitting * terms.cost > 0 then
       current, written, changed = current + fitting * terms.cost, max(written, now), true
     elseif verb == BOOK and fitting == 0 and index == terms.index and not foreign then
-      local ahead = windows_until_it_fits(terms, current)
-      if ahead then
-        previous = ahead == 0 and previous or slides and ahead == 1 and current or 0
-        current, opened = (ahead == 0 and current or 0) + terms.cost, index + ahead
-        fitting, written, changed = BOOKED, max(written, now, ceil(opened * length)), true
+      local booked, its_use, its_previous = booked_window(terms, current, previous)
+      if booked then
+        opened, current, previous, fitting = booked, its_use, its_previous, BOOKED
+        written, changed = max(written, now, ceil(opened * length)), true
       end
     end
   end
