@@ -1,14 +1,17 @@
 // bench_redis PORT POLICY|peer KEYS CALLS: 64 calls in flight.   bench_redis PORT: lone calls.
+// bench_redis PORT POLICY: how many waiters a second a long queue releases.
 // The peer is a token-bucket script for each decision, pipelined through hiredis.
 #include <hiredis/hiredis.h>
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/io_context.hpp>
 
 #include <dripgate/redis/limiter.hpp>
+#include <dripgate/throttle.hpp>
 
 #include "measure.hpp"
 
@@ -87,6 +90,22 @@ void measure_lone_calls(int port, const std::string& url) {
                 bench::time_each(calls, [&](std::size_t) { return limit.try_acquire("lone"); }));
 }
 
+void measure_waiting(const std::string& url, const std::string& policy) {
+  dripgate::redis::store store{url, {.timeout = 1s}};
+  dripgate::redis::limiter limit{store, "bench", dripgate::parse_policy(policy)};
+  std::atomic<std::size_t> released = 0;
+  dripgate::throttle pace{limit};
+  for (int waiter = 0; waiter < 100'000; ++waiter) {
+    pace.async_acquire(1, [&](boost::system::error_code error) { released += error ? 0 : 1; });
+  }
+  std::this_thread::sleep_for(500ms);  // for the burst to pass
+  const std::size_t before = released;
+  const auto start = bench::clock::now();
+  std::this_thread::sleep_for(4s);
+  bench::report("rate", static_cast<double>(released - before) / bench::seconds_since(start));
+  std::_Exit(std::fflush(stdout));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -94,6 +113,7 @@ int main(int argc, char** argv) {
   const int port = std::stoi(arguments.at(1));
   const std::string url = "redis://127.0.0.1:" + arguments[1];
   if (argc == 2) return measure_lone_calls(port, url), 0;
+  if (argc == 3) return measure_waiting(url, arguments[2]), 0;
 
   const std::size_t keys = std::stoul(arguments.at(3));
   const std::size_t calls = std::stoul(arguments.at(4));

@@ -18,6 +18,7 @@ BENCHMARKS = {
         servers.http,
         servers.gateway,
         store.redis,
+        store.shared_waiting,
         streams.watch,
     )
 }

@@ -5,6 +5,7 @@ from functools import partial
 
 from harness import Redis
 from install_peers import flexible
+from relay import Relay
 from table import Results, alone, beside, heading, in_turn, own
 
 CALLS = 640_000
@@ -69,3 +70,14 @@ def redis() -> None:
             100 - 100 * 64 * info(server, "cmdstat_evalsha:calls=") / CALLS,
             least=99,
         )
+
+
+def shared_waiting() -> None:
+    heading("Waiting at 10,000/s on Redis, % of the rate")
+    for delay_ms in 0, 5, 50:
+        # The relay and the timers add up to 2 ms to a round trip.
+        policy = f"10000/s burst {10 * (delay_ms + 2)}"
+        with Redis() as server, Relay(server.port, delay_ms / 1000) as far:
+            port = far.port if delay_ms else server.port
+            [result] = in_turn(partial(own, "redis", port, policy))
+        alone(f"{delay_ms} ms away, {policy}", result["rate"] / 100, least=97)

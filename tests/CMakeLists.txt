@@ -50,6 +50,13 @@ if(TARGET dripgate_engine)
   target_include_directories(virtual_link PUBLIC . ../src)
   target_link_libraries(virtual_link PUBLIC dripgate_engine dripgate::hiredis)
 
+  dripgate_test(engine engine/rules_test.cpp engine/shared_waits_test.cpp engine/waits_test.cpp
+                LINK virtual_link)
+  # It replaces operator new, which the sanitizers need for themselves.
+  if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+    dripgate_test(out_of_memory engine/out_of_memory_test.cpp LINK virtual_link)
+  endif()
+
   add_executable(simulation simulation/main.cpp simulation/plan.cpp simulation/play.cpp
                  simulation/promise.cpp)
   target_link_libraries(simulation PRIVATE virtual_link)

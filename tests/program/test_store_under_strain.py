@@ -108,3 +108,20 @@ def test_two_services_on_one_prefix_are_told_of_the_clash(keep, fleet):
     eventually(lambda: "--store-prefix" in first.log() and "--store-prefix" in second.log())
     assert 'rule "default"' in first.log() and 'the limit "1000/min"' in first.log()
     assert not any("another process" in twin.log() for twin in twins)
+
+
+def test_a_spike_that_waits_on_a_far_store_is_admitted_and_the_hopeless_are_not_held(keep, fleet):
+    far = keep(Relay(keep(Redis()).port, delay=0.02))
+    [server] = fleet(far.url, "100/s burst 10", "--wait", "3s", count=1)
+    with contextlib.ExitStack() as stack:
+        links = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30))
+            for _ in range(600)
+        ]
+        began = time.monotonic()
+        for link in links:
+            link.sendall(b"GET / HTTP/1.1\r\nHost: a\r\nKey: k\r\n\r\n")
+        assert links[-1].recv(12) == b"HTTP/1.1 429" and time.monotonic() - began < 2
+        statuses = [link.recv(12)[-3:] for link in links[:-1]]
+    assert 250 <= statuses.count(b"200") <= 10 + 100 * (time.monotonic() - began)
+    assert set(statuses) == {b"200", b"429"}

@@ -1,5 +1,6 @@
 """Includes point only the way that docs/architecture.md says."""
 import re
+import runpy
 
 from harness import ROOT
 
@@ -57,11 +58,41 @@ def test_the_shared_limits_know_the_transport_only_by_its_interface():
 
 def test_the_program_and_the_examples_use_only_public_headers():
     for file, included in includes_under("app", "examples"):
-        assert not re.match(r"dripgate/(detail|throttle)/|\.\.", included), (file, included)
+        assert not re.match(r"dripgate/detail/|\.\.", included), (file, included)
 
 
-def test_no_verb_includes_another_and_shared_code_includes_none():
-    verbs = {"serve", "pipe", "watch"}
+# Each folder of the program, and the others that it may include.
+SHARED = {"cli", "config", "engine", "net", "runtime"}
+FOLDERS = {
+    "cli": set(),
+    "engine": set(),
+    "net": set(),
+    "config": {"cli", "engine"},
+    "runtime": {"config", "engine", "net"},
+    "pipe": SHARED,
+    "serve": SHARED,
+    "watch": SHARED,
+}
+
+
+def test_no_verb_includes_another_and_shared_code_includes_only_what_lies_below():
     for file, included in includes_under("app"):
-        if file != "help.cpp" and included.split("/")[0] in verbs:
-            assert file.split("/")[0] == included.split("/")[0], (file, included)
+        own, other = file.split("/")[0], included.split("/")[0]
+        if "/" in file and other in FOLDERS:
+            assert other in FOLDERS[own] | {own}, (file, included)
+
+
+def test_the_engine_has_no_socket_file_or_log():
+    for file, included in includes_under("app/engine"):
+        assert not re.search(r"asio/ip|beast|toml|spdlog|fstream|read_file", included), file
+
+
+def test_nothing_downcasts_a_gate():
+    for folder in "include", "src", "app":
+        for file in (ROOT / folder).rglob("*.?pp"):
+            assert not re.search(r"_cast<[^>]*(limiter|gate)\b", file.read_text()), file
+
+
+def test_each_old_fault_can_still_be_put_back():
+    for fault in runpy.run_path(ROOT / "tests/simulation/old_faults.py")["FAULTS"]:
+        assert (ROOT / fault.file).read_text().count(fault.right) == 1, fault.name

@@ -245,6 +245,39 @@ TEST_F(in_redis, a_refund_or_a_new_policy_wakes_waiters_even_while_one_asks) {
   EXPECT_EQ(pace.waiting(), 0);
 }
 
+TEST_F(in_redis, a_throttle_and_then_its_limiter_may_go_while_turns_fall_due) {
+  for (int round = 0; round < 20; ++round) {
+    auto limit = std::make_unique<redis::limiter>(store, "a", token_bucket{200, 1s});
+    auto pace = std::make_unique<throttle>(*limit);
+    std::vector<std::future<void>> turns(2000);
+    for (int number = 0; auto& each : turns)
+      each = pace->async_acquire(key{number++ % 500}, boost::asio::use_future);
+    std::this_thread::sleep_for(round * 500us);
+    pace.reset();
+    limit.reset();
+    for (auto& each : turns) EXPECT_EQ(each.wait_for(20s), std::future_status::ready);
+  }
+}
+
+TEST_F(in_redis, local_and_shared_limits_are_decided_together) {
+  keyed_limiter address{sliding_log{3, 1h}};
+  redis::limiter user{store, "user", sliding_log{20, 1h}};
+  std::atomic admitted = 0;
+  std::vector<std::jthread> threads(8);
+  for (int own = 0; auto& thread : threads) {
+    thread = std::jthread{[&, key = own++ / 2] {
+      for (int call = 0; call < 20; ++call)
+        admitted += try_acquire_all(address.claim(key), user.claim("u")) ? 1 : 0;
+    }};
+  }
+  threads.clear();
+  EXPECT_EQ(admitted, 12);
+  EXPECT_EQ(user.peek("u").remaining(), 8);
+  receipt estimate = try_reserve_all(address.claim("new", 2), user.claim("u", 8));
+  estimate.settle({1, 3});
+  EXPECT_EQ(address.peek("new").remaining() + user.peek("u").remaining(), 2 + 5);
+}
+
 TEST_F(in_redis, a_throttles_callback_may_block_on_it) {
   redis::limiter limit{store, "a", token_bucket{1, 1s}};
   throttle pace{token_bucket{1, 1s}};

@@ -24,17 +24,10 @@ int main(int argc, char** argv) {
   std::uint64_t seed = first;
   std::size_t calls = 0;
   int failures = 0;
-  for (; seed < end && failures < 50 && clock::now() < stop; ++seed) {
+  for (; seed < end && failures < 5 && clock::now() < stop; ++seed) {
     const plan drawn = plan::draw(seed);
-    std::cerr << "\rseed " << seed << ' ';  // which is the last word of a crash
+    std::cerr << "\rseed " << seed << ' ';  // so that a crash names its seed too
     const std::vector found = breaches(drawn, play(drawn, server.port()));
-    if (getenv("DUMP")) {
-      auto h = play(drawn, server.port());
-      for (size_t i = 0; i < h.calls.size(); ++i)
-        if (drawn.calls[i].service == size_t(atoi(getenv("DUMP"))))
-          std::cout << "D " << drawn.calls[i].at / 1us / 1000.0 << ' ' << drawn.calls[i].key << ' '
-                    << int(h.calls[i].how) << ' ' << h.calls[i].ended / 1us / 1000.0 << '\n';
-    }  // DUMP
     calls += drawn.calls.size();
     if (found.empty()) continue;
     ++failures;

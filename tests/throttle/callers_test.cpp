@@ -154,6 +154,22 @@ TEST(throttle, threads_on_the_real_clock_keep_the_promise_with_no_set_up) {
   EXPECT_GE(default_clock::now() - start, 1999 * 50us - 1ms);
 }
 
+TEST(throttle, jobs_may_wait_on_their_own_throttle) {
+  throttle pace{token_bucket{10'000, 1s}};
+  std::atomic ended = 0;
+  std::vector<std::future<void>> jobs(300);
+  for (auto& job : jobs) job = pace.submit([&] { pace.acquire(20s), ++ended; });
+  for (auto& job : jobs) job.get();
+  EXPECT_EQ(ended, 300);
+}
+
+TEST(throttle, a_callback_may_wait_on_the_thread_that_keeps_the_time) {
+  throttle pace{token_bucket{100, 1s}};
+  std::promise<bool> passed;
+  pace.async_acquire(1, [&](auto /*error*/) { passed.set_value(pace.try_acquire_for(20s)); });
+  EXPECT_TRUE(passed.get_future().get());
+}
+
 TEST(throttle, may_outlive_the_context_of_a_waiter) {
   throttle pace{token_bucket{1, 1h}};
   pace.acquire();

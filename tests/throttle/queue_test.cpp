@@ -173,6 +173,71 @@ TEST_F(waiting, those_held_by_a_shared_limit_go_in_order) {
   EXPECT_EQ(released, (times{{"large", 1s}, {"b", 1100ms}, {"a", 1200ms}, {"c", 1300ms}}));
 }
 
+TEST_F(waiting, one_that_needs_two_limits_goes_before_later_ones_that_need_either) {
+  limiter left{token_bucket{10, 1s, 10}, clock};
+  limiter right{token_bucket{10, 1s, 10}, clock};
+  throttle pace{std::vector<limit_source>{}, on_io(), clock};
+  pace.acquire({left.claim(10), right.claim(10)});
+  wait(pace, "both", {left.claim(10), right.claim(10)});
+  wait(pace, "left", left.claim());
+  wait(pace, "right", right.claim());
+  run_until(2s);
+  EXPECT_EQ(released, (times{{"both", 1s}, {"left", 1100ms}, {"right", 1100ms}}));
+}
+
+TEST_F(waiting, two_busy_limits_that_are_never_free_at_once_starve_no_one) {
+  for (const char* text : {"10/s", "10/s sliding-log", "10/s sliding-window"}) {
+    limiter<> left{parse_policy(text), clock};
+    limiter<> right{parse_policy(text), clock};
+    throttle pace{std::vector<limit_source>{}, on_io(), clock};
+    while (left.try_acquire()) {
+    }
+    clock.advance(50ms);
+    wait(pace, text, {left.claim(), right.claim()});
+    for (int later = 0; later < 2000; ++later) {
+      pace.async_acquire((later % 2 == 0 ? left : right).claim(), [](auto /*error*/) {});
+    }
+    run_until(clock.now().time_since_epoch() + 5s);
+    EXPECT_TRUE(released.contains(text)) << text;
+  }
+}
+
+TEST_F(waiting, a_change_to_a_limiter_wakes_those_who_wait_on_it) {
+  keyed_limiter users{sliding_log{2, 1h}, clock};
+  throttle pace{users, on_io()};
+  receipt estimate = users.try_reserve("k", 2);
+  for (const char* name : {"refund", "policy", "reset"}) wait(pace, name, "k");
+  estimate.settle(1);
+  run_until(1s);
+  users.set_policy(sliding_log{3, 1h});
+  run_until(2s);
+  users.reset("k");
+  poll();
+  EXPECT_EQ(released, (times{{"refund", 0s}, {"policy", 1s}, {"reset", 2s}}));
+}
+
+TEST_F(waiting, failing_early_counts_those_ahead_and_spares_what_a_refund_could_let_in) {
+  throttle pace{sliding_log{10, 1min}, {.executor = io.get_executor(), .fail_early = true}, clock};
+  pace.acquire(4);
+  receipt estimate = pace.reserve(6);
+  wait(pace, "A", 4, 1s);
+  wait(pace, "B", 3, 1s);
+  wait(pace, "C", 2, 1s);
+  EXPECT_EQ(failed.size(), 1);
+  estimate.settle(0);
+  wait(pace, "D", 1, 59s);
+  EXPECT_EQ(released, (times{{"A", 0s}, {"C", 0s}}));
+  EXPECT_EQ(failed.size(), 2);
+}
+
+TEST_F(waiting, a_receipt_has_each_decision_and_outlives_its_throttle) {
+  receipt estimate = throttle{sliding_log{5, 1min}, sliding_log{90, 1min}, clock}.reserve({1, 40});
+  ASSERT_EQ(estimate.decisions().size(), 2);
+  EXPECT_EQ(estimate.decisions()[1].remaining(), 50);
+  estimate.settle({1, 10});
+  EXPECT_FALSE(estimate.can_settle());
+}
+
 TEST_F(waiting, a_refund_wakes_waiters) {
   throttle vendor{sliding_log{500, 1min}, sliding_log{5000, 1min}, on_io(), clock};
   receipt estimate = vendor.reserve({1, 4000});
