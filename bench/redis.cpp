@@ -98,7 +98,7 @@ void measure_waiting(const std::string& url, const std::string& policy) {
   for (int waiter = 0; waiter < 100'000; ++waiter) {
     pace.async_acquire(1, [&](boost::system::error_code error) { released += error ? 0 : 1; });
   }
-  std::this_thread::sleep_for(500ms);  // for the burst to pass
+  std::this_thread::sleep_for(2s);  // for the burst to pass
   const std::size_t before = released;
   const auto start = bench::clock::now();
   std::this_thread::sleep_for(4s);

@@ -82,7 +82,8 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
     const store_view& view = *view_of(each);
     // An answer wakes the resource, so that it never comes to the end of the grace.
     const instant time =
-        view.time_to_ask(each.cost, head.deadline - now < grace(), now).value_or(now + grace());
+        view.time_to_ask(each.cost, head.deadline - now < grace(), head.deadline, now)
+            .value_or(now + grace());
     if (time <= now) continue;
     const any_policy& policy = view.policy();
     found.push_back(
@@ -193,7 +194,9 @@ void store_turns::peek(claim wanted, std::function<void(instant, instant)> then)
 
 std::error_code store_turns::send(record& asking, std::span<const claim> claims, step purpose,
                                   instant now) {
-  const ticket asked{asking.asker->number, next_ask_++, purpose, now};
+  const bool is_alone = std::ranges::all_of(
+      claims, [this](const claim& each) { return view_of(each)->cost_on_its_way() == 0; });
+  const ticket asked{asking.asker->number, next_ask_++, purpose, now, is_alone};
   const auto then = [this, asked](store_reply reply, instant at) { on_reply(asked, reply, at); };
   const intent wish = purpose == step::booking ? intent::book : intent::acquire;
   if (const std::error_code error = ask_later(claims, wish, route_(then), asking.guard))
@@ -224,8 +227,9 @@ void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
 
   record& own = found->second;
   if (!answer) {
-    own.passed_over += asked.purpose != step::booking && asked.sent_at >= own.told ? 1 : 0;
-    own.told = told;
+    const bool came_as_told = asked.purpose != step::booking && asked.sent_at >= own.told;
+    own.passed_over += came_as_told && asked.is_alone ? 1 : 0;
+    own.told = asked.is_alone ? told : instant::max();
   } else if (asked.purpose == step::booking) {
     own.booked->charged = reply.claims.front();
     own.booked->turn = std::max(told, now);

@@ -112,6 +112,7 @@ class store_turns {
     std::uint64_t ask_number;
     step purpose;
     instant sent_at;
+    bool is_alone;  // or else it may be refused for this throttle's own asks ahead of it
   };
 
   std::error_code send(record& asking, std::span<const claim> claims, step purpose, instant now);

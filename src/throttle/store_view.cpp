@@ -7,7 +7,7 @@
 namespace dripgate::detail {
 
 std::optional<instant> store_view::time_to_ask(std::uint64_t cost, bool is_hurried,
-                                               instant now) const {
+                                               instant deadline, instant now) const {
   const std::uint64_t size = policy_.largest_cost();
   if (cost == 0 || cost > size || policy_.is_unlimited()) return now;
   const std::uint64_t total = cost_on_its_way_ + cost;
@@ -25,7 +25,9 @@ std::optional<instant> store_view::time_to_ask(std::uint64_t cost, bool is_hurri
     return std::nullopt;
   }
   if (!seen_) return now;
-  if (policy_.get_if<sliding_log>() != nullptr) return std::max(now, likely_turn_in_log(total));
+  if (policy_.get_if<sliding_log>() != nullptr) {
+    return std::max({now, seen_->fits_at, std::min(likely_turn_in_log(total), deadline)});
+  }
   return earliest_turn(policy_, *seen_, {total}, now);
 }
 
@@ -43,7 +45,7 @@ instant store_view::likely_turn_in_log(std::uint64_t total) const {
 void store_view::measure_pace(const decision& answer, std::uint64_t cost, instant at) {
   const auto room = static_cast<std::int64_t>(answer.remaining());
   taken_less_first_room_ += answer ? static_cast<std::int64_t>(cost) : 0;
-  if (at - measure_began_ <= lead() / 4) return;
+  if (at - measure_began_ <= policy_.period() / 50) return;
   freed_ = static_cast<std::uint64_t>(std::max<std::int64_t>(taken_less_first_room_ + room, 0));
   freed_within_ = at - std::exchange(measure_began_, at);
   taken_less_first_room_ = -room;
@@ -68,7 +70,9 @@ void store_view::note_answer(const decision& answer, std::uint64_t cost, instant
 }
 
 void store_view::note_booking(instant turn, instant at) {
-  seen_ = {.at = at, .room = 0, .needed = 1, .fits_at = turn, .rests_at = turn};
+  seen_ = {.at = at, .room = 0, .needed = 1, .fits_at = turn, .rests_at = turn + policy_.period()};
+  // A fixed window is booked whole, and its rest is free when it begins.
+  if (policy_.get_if<fixed_window>() != nullptr) seen_->rests_at = turn;
 }
 
 void store_view::outdate(const any_policy& policy, std::uint64_t next_ask) {

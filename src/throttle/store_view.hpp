@@ -18,7 +18,8 @@ class store_view {
 
   /// Nothing, if that depends on an answer that is on its way. A waiter that `is_hurried` has no
   /// time for one, and may then pass a dearer waiter.
-  std::optional<instant> time_to_ask(std::uint64_t cost, bool is_hurried, instant now) const;
+  std::optional<instant> time_to_ask(std::uint64_t cost, bool is_hurried, instant deadline,
+                                     instant now) const;
 
   void note_round_trip(std::chrono::nanoseconds shortest) { round_trip_ = shortest; }
   void note_sent(std::uint64_t cost);

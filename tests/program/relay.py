@@ -48,7 +48,7 @@ class Relay:
     async def _pass_replies(self, source, sink):
         while piece := await source.read(1 << 16):
             if not self.is_cut:
-                self._loop.call_later(self.delay, sink.write, piece)
+                self._loop.call_later(self.delay, _write_if_open, sink, piece)
         raise EOFError
 
     async def _stop(self):
@@ -66,6 +66,11 @@ class Relay:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+def _write_if_open(sink, piece):
+    if not sink.is_closing():
+        sink.write(piece)
 
 
 def keys_of(words):

@@ -124,10 +124,10 @@ class judge {
     }
   }
 
-  /// Processes keep no order among them, so when the calls stop, fewer may be left waiting than in
-  /// one queue. Until then, they must have kept up.
+  /// When the calls stop, fewer may be left waiting than in the one queue of the model, which turns
+  /// no one away. Until then, they must have kept up.
   void not_less() {
-    if (!is_calm() || keeps_up(1h) || (plan_.processes > 1 && keeps_up(busy_time))) return;
+    if (!is_calm() || keeps_up(1h) || keeps_up(busy_time)) return;
     breach("not less", "under 95% of the ",
            ideal_service{service()}.run(plan_.calls, index_, 1h)[0],
            " units that the pure policy admits");
