@@ -93,12 +93,11 @@ void check_claims(std::span<const claim> claims) {
   }
 }
 
-bool ask_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
-             std::optional<instant> at) {
-  if (claims.size() == 1) return claims[0].limit->ask_now(claims[0], purpose, at, answers[0]);
+bool ask_several_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
+                     std::optional<instant> at) {
   if (purpose == intent::peek) return look_at_all(claims, answers, purpose, at);
   const bool all_answered = look_at_all(claims, answers, intent::check, at);
-  if (!std::ranges::all_of(answers.first(claims.size()), &decision::operator bool)) return true;
+  if (!all_admit(answers.first(claims.size()))) return true;
   return all_answered && (purpose == intent::check || charge_all(claims, answers, at));
 }
 

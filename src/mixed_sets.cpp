@@ -127,12 +127,12 @@ void mixed_sets::on_answer(const set_ptr& asked, std::error_code error,
 
 /// Asks the local gates, now that the remote has answered.
 void mixed_sets::conclude(set& answered) {
-  const bool takes = answered.purpose == intent::acquire && joint_decision{answered.answers};
+  const bool takes = answered.purpose == intent::acquire && all_admit(answered.answers);
   std::vector local = part_of(answered.claims, side::local);
   std::vector<decision> answers(local.size());
   ask_now(local, answers, takes ? intent::acquire : intent::peek);
   merge_part(local, answers, answered.claims, answered.answers);
-  if (!takes || joint_decision{answers}) return;
+  if (!takes || all_admit(answers)) return;
   // Another call took the local room in the meantime.
   for (const claim& each : part_of(answered.claims, side::remote)) each.limit->settle(each, 0);
 }

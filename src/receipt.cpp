@@ -21,8 +21,12 @@ void receipt::assign(std::span<const claim> claims, std::span<const decision> an
 }
 
 void receipt::keep(std::span<const decision> answers) {
-  static_cast<joint_decision&>(*this) = joint_decision{answers};
-  if (answers.size() != 1) decisions_.assign(answers.begin(), answers.end());
+  if (answers.size() == 1) {
+    joint_decision::operator=({answers[0], 0});
+  } else {
+    joint_decision::operator=(joint_decision{answers});
+    decisions_.assign(answers.begin(), answers.end());
+  }
   is_open_ = static_cast<bool>(*this);
 }
 

@@ -57,7 +57,7 @@ admission::step admission::begin() {
 }
 
 admission::step admission::after_answers() {
-  const bool is_charged = !is_behind_ && joint_decision{answers_};
+  const bool is_charged = !is_behind_ && all_admit(answers_);
   return !is_charged && chosen_.may_wait && deadline() ? step::wait : conclude({});
 }
 
@@ -65,7 +65,7 @@ admission::step admission::after_answers() {
 /// others. Nothing, if a rule would not wait until the call fits.
 std::optional<instant> admission::deadline() const {
   const nanoseconds waited = desk_->shared().clock().now() - *arrived_;
-  const bool is_refused = !joint_decision{answers_};
+  const bool is_refused = !all_admit(answers_);
   nanoseconds shortest = max_period;
   for (std::size_t i = 0; i < answers_.size(); ++i) {
     const nanoseconds wait = chosen_.matches[i].of->wait();
@@ -103,7 +103,7 @@ task<admission::step> admission::wait_turn() {
 }
 
 admission::step admission::refuse_abandoned() {
-  if (joint_decision{answers_}) answers_.front() = answers_.front().refused_for(1s);
+  if (all_admit(answers_)) answers_.front() = answers_.front().refused_for(1s);
   return conclude({});
 }
 

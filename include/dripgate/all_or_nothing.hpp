@@ -2,6 +2,7 @@
 // Threads: safe from any thread.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -62,12 +63,22 @@ std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, in
 /// An admission that no limit had a say in.
 inline constexpr decision unlimited_admission = token_bucket::unlimited().check({}, {}, 0);
 
+inline bool all_admit(std::span<const decision> answers) {
+  return std::ranges::all_of(answers, [](const decision& each) { return static_cast<bool>(each); });
+}
+
 /// Throws std::invalid_argument unless these claims can be decided together.
 void check_claims(std::span<const claim> claims);
 
+bool ask_several_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
+                     std::optional<instant> at);
+
 /// Like `ask_all`, for checked claims. It returns false, having charged nothing, if that would
 /// block. If one claim is refused at once, those that are not asked get `unlimited_admission`.
-bool ask_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
-             std::optional<instant> at = std::nullopt);
+inline bool ask_now(std::span<claim> claims, std::span<decision> answers, intent purpose,
+                    std::optional<instant> at = std::nullopt) {
+  if (claims.size() != 1) return ask_several_now(claims, answers, purpose, at);
+  return claims[0].limit->ask_now(claims[0], purpose, at, answers[0]);
+}
 
 }  // namespace dripgate

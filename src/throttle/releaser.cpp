@@ -44,7 +44,7 @@ bool releaser::pass_if_idle(std::span<claim> claims, std::span<decision> answers
   if (size() > 0 || now < paused_until_ || is_closed_) return false;
   const instant at = arrival_time(now);
   if (!ask_now(claims, answers, intent::acquire, at)) return false;
-  if (!std::ranges::all_of(answers, &decision::operator bool)) return false;
+  if (!all_admit(answers)) return false;
   last_release_ = now;
   last_charge_ = at;
   return true;
@@ -173,7 +173,7 @@ void releaser::ask(waiting_line& line, instant now) {
     queue_.remove(head, now);
     head.holds_thread = head.needs_thread;
     busy_threads_ += head.needs_thread ? 1 : 0;
-  } else if (std::ranges::all_of(answers.get(), &decision::operator bool)) {
+  } else if (all_admit(answers.get())) {
     release(head, answers.get(), at, now);
   } else if (std::ranges::any_of(answers.get(), &decision::never)) {
     fail(head, errc::cost_never_fits, now);

@@ -1,5 +1,6 @@
 #include "scheduler.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <dripgate/detail/background.hpp>
@@ -105,7 +106,7 @@ void scheduler::finish(waiter& ended, std::error_code error, std::span<const dec
 receipt scheduler::make_receipt(const claim_list& claims, std::span<const decision> answers) {
   if (answers.size() != claims.size()) return {};
   // It keeps the throttle's own limits alive.
-  const bool is_charged = static_cast<bool>(joint_decision{answers});
+  const bool is_charged = all_admit(answers);
   return {{claims.begin(), claims.end()},
           answers,
           is_charged ? waiters_.open_estimates(span_of(claims), shared_from_this()) : nullptr};
@@ -122,6 +123,13 @@ void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) 
   } else {
     waiters_.take_thread();
   }
+}
+
+void scheduler::watch(gate& limit) {
+  // Only a limit that outlives the throttle can be known by its address.
+  if (&limit == watched_own_limit_) return;
+  limit.watchers().add(weak_from_this());
+  if (std::ranges::count(limits_.gates(), &limit) > 0) watched_own_limit_ = &limit;
 }
 
 void scheduler::on_change(gate& changed, std::optional<key_digest> key) {

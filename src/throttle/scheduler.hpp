@@ -69,7 +69,7 @@ class scheduler final : public context_user,
  private:
   void advance(instant now, std::unique_lock<std::mutex>& hold);
   void finish(waiter& ended, std::error_code error, std::span<const decision> answers) override;
-  void watch(gate& limit) override { limit.watchers().add(weak_from_this()); }
+  void watch(gate& limit) override;
   void on_change(gate& changed, std::optional<key_digest> key) override;
   void leave(boost::asio::execution_context& ending) override;
   reply_route route_of_replies();
@@ -84,6 +84,7 @@ class scheduler final : public context_user,
   std::optional<wakeup> timer_;                         // empty once closed
   std::optional<work_on<asio::any_io_executor>> work_;  // while anyone waits, timer or not
   std::set<boost::asio::execution_context*> contexts_;  // that are watched
+  const gate* watched_own_limit_ = nullptr;
   std::vector<std::pair<std::unique_ptr<job>, std::error_code>> jobs_to_fail_;
 };
 

@@ -13,6 +13,7 @@
 #include <dripgate/detail/background.hpp>
 #include <dripgate/detail/context_watch.hpp>
 #include <dripgate/detail/operation.hpp>
+#include <dripgate/detail/spin_lock.hpp>
 
 namespace dripgate::detail {
 
@@ -42,19 +43,19 @@ class pending_call final : public context_user {
   }
 
   void keep_until_it_ends(std::shared_ptr<void> guard) {
-    const std::lock_guard hold{mutex_};
+    const std::lock_guard hold{lock_};
     if (waiting_) guard_ = std::move(guard);
   }
 
   void complete(std::error_code error, Results... results) {
-    const std::lock_guard hold{mutex_};
+    const std::lock_guard hold{lock_};
     guard_.reset();
     if (waiting_)
       waiting::complete(std::move(waiting_), callback_home(), error, std::move(results)...);
   }
 
   void leave(asio::execution_context& /*ending*/) override {
-    std::unique_lock hold{mutex_};
+    std::unique_lock hold{lock_};
     guard_.reset();
     const auto uncalled = std::move(waiting_);
     hold.unlock();  // destroying the handler runs the user's code
@@ -65,7 +66,7 @@ class pending_call final : public context_user {
     explicit waiting(Handler handler) : waiting::operation{std::move(handler), callback_home()} {}
   };
 
-  std::mutex mutex_;
+  spin_lock lock_;
   typename waiting::owner waiting_;
   std::shared_ptr<void> guard_;
 };

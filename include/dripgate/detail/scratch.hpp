@@ -3,22 +3,35 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
-#include <vector>
 
 namespace dripgate::detail {
 
+/// It makes only as many values as are asked for, which counts where a call takes 40 ns.
 template <class Value, std::size_t OnStack = 2>
 class scratch {
  public:
-  explicit scratch(std::size_t size) : many_(size > OnStack ? size : 0), size_{size} {}
+  explicit scratch(std::size_t size)
+      : values_{size > OnStack ? std::allocator<Value>{}.allocate(size)
+                               : reinterpret_cast<Value*>(few_.data()),
+                size} {
+    std::uninitialized_value_construct(values_.begin(), values_.end());
+  }
+  scratch(const scratch&) = delete;
+  scratch& operator=(const scratch&) = delete;
 
-  std::span<Value> get() { return {size_ > OnStack ? many_.data() : few_.data(), size_}; }
+  ~scratch() {
+    std::destroy(values_.begin(), values_.end());
+    if (values_.size() > OnStack)
+      std::allocator<Value>{}.deallocate(values_.data(), values_.size());
+  }
+
+  std::span<Value> get() { return values_; }
 
  private:
-  std::array<Value, OnStack> few_;
-  std::vector<Value> many_;
-  std::size_t size_;
+  alignas(Value) std::array<std::byte, OnStack * sizeof(Value)> few_;
+  std::span<Value> values_;
 };
 
 }  // namespace dripgate::detail

@@ -75,11 +75,8 @@ std::error_code client::send(std::span<const claim> claims, intent purpose,
   call_ptr asked = make_call(purpose == intent::acquire ? verb::acquire : verb::peek);
   if (purpose == intent::book) asked->action = verb::book;
   asked->handler = std::move(handler);
-  std::unique_lock hold{mutex_};
-  few<std::shared_ptr<shared_limit>> limits;
-  for (const claim& each : claims) limits.push_back(limits_.at(each.limit));
-  hold.unlock();
-  for (std::size_t i = 0; i < claims.size(); ++i) add_claim(*asked, claims[i], limits[i]);
+  const std::lock_guard hold{mutex_};
+  for (const claim& each : claims) add_claim(*asked, each, limits_.at(each.limit));
   return submit(std::move(asked));
 }
 
@@ -92,15 +89,15 @@ std::error_code client::reset(const std::shared_ptr<shared_limit>& limit, const 
   call_ptr wiping = make_call(verb::reset);
   add_claim(*wiping, wiped, limit);
   wiping->handler = std::move(handler);
+  const std::lock_guard hold{mutex_};
   return submit(std::move(wiping));
 }
 
+/// Under the lock.
 std::error_code client::submit(call_ptr wanted) {
   wanted->started = clock_.now();
   wanted->answer_without_state();
   if (!wanted->decides()) refusals_.forget(*wanted);
-
-  const std::lock_guard hold{mutex_};
   if (const std::error_code error = reason_to_turn_away(*wanted)) {
     count_failure(*wanted, error);
     return error;
@@ -132,6 +129,7 @@ void client::settle(const std::shared_ptr<shared_limit>& limit, claim charged,
   call_ptr amendment = make_call(verb::settle);
   add_claim(*amendment, charged, limit);
   amendment->actual = correction->actual;
+  const std::lock_guard hold{mutex_};
   std::ignore = submit(std::move(amendment));
 }
 

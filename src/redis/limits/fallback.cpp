@@ -66,7 +66,7 @@ void fallback::decide_on_share(call& failed, std::uint64_t processes) {
   const bool acquires = failed.charges();
   std::ignore =
       ask_all(span_of(local), span_of(failed.answers), acquires ? intent::acquire : intent::peek);
-  const bool was_charged = acquires && joint_decision{span_of(failed.answers)};
+  const bool was_charged = acquires && all_admit(span_of(failed.answers));
   for (std::size_t i = 0; i < local.size(); ++i) {
     if (was_charged) failed.targets[i].limit->own_share().note_admitted(failed.claims[i]);
     failed.claims[i].charged_at = local[i].charged_at;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <mutex>
@@ -23,10 +24,11 @@ class refusal_memory {
   void remember(const call& answered, instant now) {
     for (std::size_t i = 0; i < answered.claims.size(); ++i) {
       const decision& answer = answered.answers[i];
+      if (answer) continue;
       // Twins are refused for the sum of their costs, which says nothing of either alone.
       const auto twins =
           std::ranges::count(answered.targets, answered.targets[i].key, &target::key);
-      if (answer || twins > 1) continue;
+      if (twins > 1) continue;
       const std::lock_guard hold{mutex_};
       if (answered.started <= amended_at(answered, i)) continue;
       entries_.resize(size);
@@ -36,14 +38,15 @@ class refusal_memory {
           answered.started + std::min(answer.retry_after(), asking_took + longest_);
       const identity claimed = identity_of(*answered.targets[i].limit, answered.claims[i]);
       place_of(claimed) = {claimed, answer, now, until};
+      last_until_ = std::max(last_until_.load(), until);
     }
   }
 
   /// Says whether `wanted`, whose epoch must be set, is sure to be refused.
   bool refuses(const shared_limit& limit, const claim& wanted, instant now, decision& answer) {
+    if (now >= last_until_.load(std::memory_order_acquire)) return false;
     const identity claimed = identity_of(limit, wanted);
     const std::lock_guard hold{mutex_};
-    if (entries_.empty()) return false;
     const entry& known = place_of(claimed);
     if (known.claimed != claimed || now >= known.until) return false;
     answer = known.answer.aged_by(std::max(now, known.seen) - known.seen);
@@ -89,6 +92,7 @@ class refusal_memory {
   }
 
   std::chrono::nanoseconds longest_;
+  std::atomic<instant> last_until_{instant::min()};  // which spares the lock while none is refused
   std::mutex mutex_;
   std::vector<entry> entries_;
   std::vector<instant> amended_at_ = std::vector<instant>(1024, instant::min());

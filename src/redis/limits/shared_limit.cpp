@@ -40,15 +40,17 @@ shared_limit::shared_limit(const store_options& store, clock_ref clock, std::str
 }
 
 any_policy shared_limit::policy() const {
-  const std::lock_guard hold{mutex_};
+  const std::lock_guard hold{policy_lock_};
   return policy_;
 }
 
 std::function<bool()> shared_limit::prepare_policy(const any_policy& next) {
   return [this, next, change_share = share_ ? share_->prepare_policy(next) : nullptr] {
-    const std::lock_guard hold{mutex_};
+    const std::lock_guard one_at_a_time{change_mutex_};
+    std::unique_lock hold{policy_lock_};
     if (std::exchange(policy_, next) == next) return false;
     for (auto& epoch : epochs_) ++epoch;
+    hold.unlock();
     if (change_share) change_share();
     return true;
   };

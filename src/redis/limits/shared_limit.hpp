@@ -56,7 +56,8 @@ class shared_limit {
   bool is_expendable_;
   std::array<std::atomic<std::uint32_t>, 1024> epochs_{};
 
-  mutable std::mutex mutex_;
+  std::mutex change_mutex_;
+  mutable dripgate::detail::spin_lock policy_lock_;
   any_policy policy_;
   std::optional<share> share_;
 };

@@ -18,7 +18,7 @@ std::vector<std::vector<std::size_t>> claims_by_key(const call& wanted) {
   return groups;
 }
 
-bool admits(const call& answered) { return !!joint_decision{span_of(answered.answers)}; }
+bool admits(const call& answered) { return all_admit(span_of(answered.answers)); }
 
 }  // namespace
 
