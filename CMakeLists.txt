@@ -25,6 +25,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/embed.cmake)
+include(cmake/precompile.cmake)
 set(dripgate_boost 1.81)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)

@@ -20,6 +20,7 @@ add_library(dripgate_engine STATIC
 target_include_directories(dripgate_engine PUBLIC .)
 target_link_libraries(dripgate_engine PUBLIC dripgate::http dripgate::redis dripgate::throttle
                       PRIVATE Boost::url)
+dripgate_precompile(dripgate_engine)
 
 # Everything else but main, so that the fuzzers can link it too.
 add_library(dripgate_app STATIC
@@ -43,6 +44,8 @@ target_link_libraries(dripgate_app PUBLIC
   dripgate_engine Boost::json Boost::url OpenSSL::SSL fmt::fmt
   spdlog::spdlog tomlplusplus::tomlplusplus ${DRIPGATE_PROMETHEUS_LIBRARY}
   ${DRIPGATE_RDKAFKA_LIBRARY} PRIVATE CLI11::CLI11)
+dripgate_precompile(dripgate_app <boost/asio/ip/tcp.hpp> <boost/asio/steady_timer.hpp>
+                    <boost/beast/http/basic_parser.hpp> <spdlog/spdlog.h>)
 
 add_executable(dripgate main.cpp)
 target_compile_definitions(dripgate PRIVATE DRIPGATE_VERSION="${PROJECT_VERSION}")

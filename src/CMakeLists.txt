@@ -43,6 +43,7 @@ if(throttle IN_LIST dripgate_available)
     throttle/scheduler.cpp throttle/sighting.cpp throttle/store_turns.cpp throttle/store_view.cpp
     throttle/throttle.cpp throttle/wait_queue.cpp throttle/waiter.cpp throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
+  dripgate_precompile(dripgate_throttle)
 endif()
 
 if(redis IN_LIST dripgate_available)
@@ -62,4 +63,5 @@ if(redis IN_LIST dripgate_available)
   target_include_directories(dripgate_redis PRIVATE .)
   target_link_libraries(dripgate_redis PUBLIC dripgate::core Boost::headers
                         PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)
+  dripgate_precompile(dripgate_redis)
 endif()

@@ -7,8 +7,12 @@ endif()
 add_custom_target(library_tests)
 
 function(dripgate_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 test "ASIO" "" "LINK")
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
+  if(test_ASIO) # whose templates take longer to optimise than the tests take to run
+    target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O0>)
+    dripgate_precompile(${name}_test <gmock/gmock.h>)
+  endif()
   target_include_directories(${name}_test PRIVATE .)
   target_link_libraries(${name}_test PRIVATE ${test_LINK} GTest::gmock GTest::gtest_main)
   add_dependencies(library_tests ${name}_test)
@@ -26,7 +30,7 @@ target_compile_definitions(core_test PRIVATE $<$<BOOL:${DRIPGATE_PORTABLE}>:DRIP
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
 if(TARGET dripgate::throttle)
   dripgate_test(throttle throttle/asio_test.cpp throttle/callers_test.cpp throttle/demand_test.cpp
-                throttle/queue_test.cpp LINK dripgate::throttle)
+                throttle/queue_test.cpp ASIO LINK dripgate::throttle)
 endif()
 include(../examples/find_httplib.cmake)
 if(TARGET httplib::httplib AND Boost_FOUND)
@@ -35,7 +39,7 @@ endif()
 if(TARGET dripgate::redis)
   dripgate_test(redis http/beast_test.cpp redis/asio_test.cpp redis/decisions_test.cpp
                 redis/faults_test.cpp redis/fork_test.cpp redis/share_test.cpp
-                redis/split_call_test.cpp redis/survey_test.cpp
+                redis/split_call_test.cpp redis/survey_test.cpp ASIO
                 LINK behaviours dripgate::http dripgate::redis dripgate::throttle dripgate::hiredis)
   target_include_directories(redis_test PRIVATE ../src)
 
@@ -51,7 +55,7 @@ if(TARGET dripgate_engine)
   target_link_libraries(virtual_link PUBLIC dripgate_engine dripgate::hiredis)
 
   dripgate_test(engine engine/rules_test.cpp engine/shared_waits_test.cpp engine/waits_test.cpp
-                LINK virtual_link)
+                ASIO LINK virtual_link)
   # It replaces operator new, which the sanitizers need for themselves.
   if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
     dripgate_test(out_of_memory engine/out_of_memory_test.cpp LINK virtual_link)

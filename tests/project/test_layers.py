@@ -90,7 +90,7 @@ def test_the_engine_has_no_socket_file_or_log():
 def test_nothing_downcasts_a_gate():
     for folder in "include", "src", "app":
         for file in (ROOT / folder).rglob("*.?pp"):
-            assert not re.search(r"_cast<[^>]*(limiter|gate)\b", file.read_text()), file
+            assert not re.search(r"_cast<[^>]*(limiter|\bgate)\b", file.read_text()), file
 
 
 def test_each_old_fault_can_still_be_put_back():

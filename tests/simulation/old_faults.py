@@ -65,7 +65,7 @@ def main() -> int:
     copy = ROOT / "build" / "old-faults"
     skipped = shutil.ignore_patterns("build", ".git")
     shutil.copytree(ROOT, copy, ignore=skipped, dirs_exist_ok=True)
-    configure = ["cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER=clang++-19"]
+    configure = ["cmake", "-B", "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER=clang++-19"]
     subprocess.run(configure, cwd=copy, check=True, stdout=subprocess.DEVNULL)
     missed = 0
     for fault in FAULTS:

@@ -30,7 +30,8 @@ class async_waiter final
     }
   }
 
-  void finish(scheduler& owner, std::error_code error, std::span<const decision> answers) override {
+  void finish(scheduler& owner, std::error_code error,
+              [[maybe_unused]] std::span<const decision> answers) override {
     this->complete(this->adopt(this), executor_of(owner), error,
                    Receipt{make_receipt(owner, claims, answers)}...);
   }
