@@ -17,12 +17,14 @@ endfunction()
 find_path(DRIPGATE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 dripgate_library(core
-  all_or_nothing.cpp arguments.cpp decision.cpp default_clock.cpp error.cpp manual_clock.cpp
-  mixed_sets.cpp receipt.cpp spelling.cpp time_words.cpp
-  detail/call_log.cpp detail/cpu.cpp detail/key_hasher.cpp detail/process_mark.cpp
-  detail/spin_lock.cpp detail/table_layout.cpp detail/watchers.cpp
+  all_or_nothing.cpp arguments.cpp decision.cpp default_clock.cpp error.cpp gate.cpp
+  limiter_set.cpp manual_clock.cpp mixed_sets.cpp receipt.cpp spelling.cpp time_words.cpp
+  detail/call_log.cpp detail/cpu.cpp detail/process_mark.cpp detail/spin_lock.cpp
+  detail/watchers.cpp
+  keys/carried_use.cpp keys/key_hasher.cpp keys/key_table.cpp keys/policy_registry.cpp
+  keys/shard_calls.cpp keys/shard_room.cpp keys/table_layout.cpp
   policy/any_policy.cpp policy/parse_policy.cpp policy/policy.cpp policy/scanner.cpp
-  policy/token_bucket.cpp)
+  policy/sliding_log.cpp policy/token_bucket.cpp)
 target_compile_features(dripgate_core PUBLIC cxx_std_20)
 target_include_directories(dripgate_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -39,7 +41,8 @@ target_link_libraries(dripgate_http PUBLIC dripgate::core)
 
 if(throttle IN_LIST dripgate_available)
   dripgate_library(throttle
-    throttle/demand.cpp throttle/forecast.cpp throttle/job_pool.cpp throttle/releaser.cpp
+    throttle/demand.cpp throttle/fair_turns.cpp throttle/forecast.cpp throttle/job_pool.cpp
+    throttle/releaser.cpp
     throttle/scheduler.cpp throttle/sighting.cpp throttle/store_turns.cpp throttle/store_view.cpp
     throttle/throttle.cpp throttle/wait_queue.cpp throttle/waiter.cpp throttle/wakeup.cpp)
   target_link_libraries(dripgate_throttle PUBLIC dripgate::core Boost::headers)
@@ -50,14 +53,16 @@ if(redis IN_LIST dripgate_available)
   dripgate_library(redis
     redis/limiter.cpp redis/sha256.cpp redis/store.cpp
     redis/limits/call.cpp redis/limits/clash_watch.cpp redis/limits/client.cpp
-    redis/limits/dispatcher.cpp redis/limits/fallback.cpp redis/limits/roll_call.cpp
+    redis/limits/dispatcher.cpp redis/limits/fallback.cpp redis/limits/place_book.cpp
+    redis/limits/replay.cpp redis/limits/roll_call.cpp
     redis/limits/script.cpp redis/limits/share.cpp redis/limits/shared_limit.cpp
     redis/limits/split_call.cpp
     redis/transport/connection.cpp redis/transport/layout.cpp redis/transport/location.cpp
     redis/transport/network.cpp redis/transport/node.cpp redis/transport/router.cpp
     redis/transport/survey.cpp)
   dripgate_embed(dripgate_redis redis/limits/clash_watch.lua redis/limits/roll_call.lua
-    redis/limits/script/batch.lua redis/limits/script/prelude.lua
+    redis/limits/script/batch.lua redis/limits/script/calendar.lua
+    redis/limits/script/in_flight.lua redis/limits/script/notes.lua redis/limits/script/prelude.lua
     redis/limits/script/sliding_log.lua redis/limits/script/token_bucket.lua
     redis/limits/script/windows.lua redis/limits/script/wide.lua)
   target_include_directories(dripgate_redis PRIVATE .)

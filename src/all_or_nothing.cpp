@@ -19,7 +19,7 @@ bool look_at_all(std::span<claim> claims, std::span<decision> answers, intent pu
   for (std::size_t i = 0; i < claims.size(); ++i) {
     claim merged = detail::with_twins(claims[i], claims);
     if (merged.limit->ask_now(merged, purpose, at, answers[i])) continue;
-    answers[i] = unlimited_admission;
+    answers[i] = not_asked;
     all_answered = false;
   }
   return all_answered;
@@ -46,11 +46,15 @@ std::error_code ask_and_block(std::span<claim> claims, std::span<decision> answe
     std::ranges::copy(charged, claims.begin());
     std::ranges::copy(decisions, answers.begin());
     done->set_value(error);
+    return true;
   };
   std::ranges::fill(answers, decision{});
   detail::ask_guard guard;
   const std::error_code error = detail::ask_later(claims, purpose, on_answer, guard);
-  return error ? error : outcome.get();
+  if (error) return error;
+  outcome.wait();
+  guard.note_answered();
+  return outcome.get();
 }
 
 /// Charging writes to the claims.
@@ -83,6 +87,13 @@ void check_claims(std::span<const claim> claims) {
     if (each.limit == nullptr) {
       throw std::invalid_argument{"this claim is empty: make it with a limiter's claim()"};
     }
+    if (each.brought && std::ranges::any_of(claims, [&](const claim& other) {
+          return other.limit == each.limit && other.key == each.key &&
+                 other.brought != each.brought;
+        })) {
+      throw std::invalid_argument{
+          "one key has one policy at a time: for two limits on a key, use two limiters"};
+    }
     const detail::remote* const own = each.limit->remote();
     if (own == nullptr) continue;
     if (++shared > detail::remote::most_claims || (common != nullptr && own != common)) {
@@ -90,6 +101,23 @@ void check_claims(std::span<const claim> claims) {
           "shared limits that are decided together need one store, and may be at most 100"};
     }
     common = own;
+  }
+}
+
+void check_without_receipt(std::span<const claim> claims, intent purpose) {
+  check_claims(claims);
+  if (purpose == intent::peek) return;
+  if (purpose != intent::acquire && claims.size() != 1) {
+    throw std::invalid_argument{"only a peek or an acquire can be of several claims: pass one"};
+  }
+  for (const claim& each : claims) {
+    const bool leaks = purpose == intent::acquire
+                           ? takes_places(each)
+                           : may_charge(purpose) && each.limit->counts_places();
+    if (leaks) detail::throw_place_would_leak();
+    if (purpose == intent::charge && each.cost > max_count) {
+      throw std::invalid_argument{"a cost must be from 0 to 10^12"};
+    }
   }
 }
 
@@ -106,9 +134,17 @@ std::error_code ask_all(std::span<claim> claims, std::span<decision> answers, in
   if (answers.size() < claims.size()) {
     throw std::invalid_argument{"ask_all needs room for an answer to each claim"};
   }
-  check_claims(claims);
-  if (ask_now(claims, answers, purpose, at)) return {};
-  return ask_and_block(claims, answers.first(claims.size()), purpose);
+  check_without_receipt(claims, purpose);
+  return ask_checked(claims, answers.first(claims.size()), purpose, at);
+}
+
+std::error_code ask_checked(std::span<claim> claims, std::span<decision> answers, intent purpose,
+                            std::optional<instant> at) {
+  if (!ask_now(claims, answers, purpose, at)) {
+    if (const std::error_code error = ask_and_block(claims, answers, purpose)) return error;
+  }
+  if (is_a_call(purpose)) count_call(claims, answers);
+  return {};
 }
 
 joint_decision try_acquire_all(const std::vector<claim>& claims) { return on_a_copy(claims); }

@@ -38,29 +38,38 @@ remote::remote() : mixed_{std::make_shared<mixed_sets>()} {}
 std::error_code ask_later(std::span<const claim> claims, intent purpose, answer_handler handler,
                           ask_guard& guard) {
   remote& decider = *std::ranges::find_if_not(claims, is_local)->limit->remote();
-  if (std::ranges::none_of(claims, is_local))
+  if (std::ranges::none_of(claims, is_local)) {
     return decider.send(claims, purpose, std::move(handler));
-  return decider.mixed()->ask(claims, purpose, std::move(handler), guard);
+  }
+  return decider.mixed()->ask(decider, claims, purpose, std::move(handler), guard);
 }
 
 mixed_sets::local_key mixed_sets::key_of(const claim& local) {
   return {local.limit, local.key.low, local.key.high};
 }
 
-std::error_code mixed_sets::ask(std::span<const claim> claims, intent purpose,
+std::error_code mixed_sets::ask(remote& decider, std::span<const claim> claims, intent purpose,
                                 answer_handler handler, ask_guard& guard) {
   if (made_in_.is_inherited()) return errc::inherited;
   const auto asked = std::make_shared<set>();
   asked->claims.assign(claims.begin(), claims.end());
-  asked->answers.assign(claims.size(), unlimited_admission);
+  asked->answers.assign(claims.size(), not_asked);
   asked->purpose = purpose;
   asked->handler = std::move(handler);
-  guard = {asked.get(), [self = shared_from_this(), asked](set* /*same*/) {
-             const std::lock_guard hold{self->mutex_};
-             asked->is_abandoned = true;
-           }};
+  asked->decider = &decider;
+  guard = ask_guard{{&asked->is_answered, [self = shared_from_this(), asked](bool* is_answered) {
+                       if (!*is_answered) self->abandon(*asked);
+                     }}};
   const std::lock_guard hold{mutex_};
   return start(asked) ? std::error_code{} : asked->error;
+}
+
+void mixed_sets::abandon(set& asked) {
+  const std::lock_guard hold{mutex_};
+  asked.is_abandoned = true;
+  for (const claim& each : asked.claims) {
+    if (asked.is_charged && takes_places(each)) each.limit->settle(each, 0);
+  }
 }
 
 /// False if the set has ended instead.
@@ -71,14 +80,16 @@ bool mixed_sets::start(const set_ptr& asked) {
     crowded->waiting.emplace_back(crowded->sent, asked);
     return true;
   }
-  std::ranges::fill(asked->answers, unlimited_admission);
+  std::ranges::fill(asked->answers, not_asked);
   const std::vector deferred = part_of(asked->claims, side::remote);
-  asked->error = deferred.front().limit->remote()->send(
-      deferred, asked->purpose,
-      [self = shared_from_this(), asked](auto... answer) { self->on_answer(asked, answer...); });
+  asked->error = asked->decider->send(deferred, asked->purpose,
+                                      [self = shared_from_this(), asked](auto... answer) {
+                                        return self->on_answer(asked, answer...);
+                                      });
   if (asked->error) return false;
   for (const claim& each : asked->claims) {
     if (!acquires || !is_local(each)) continue;
+    asked->pledged.push_back(each);
     pledges& pledged = pledges_[key_of(each)];
     pledged.cost += each.cost;
     ++pledged.sent;
@@ -93,7 +104,7 @@ mixed_sets::pledges* mixed_sets::crowded_key(set& asked) {
     const auto others = pledges_.find(key_of(joint));
     if (others == pledges_.end() || joint.cost == 0) continue;
     const std::uint64_t needed = joint.cost + others->second.cost;
-    joint.cost = std::min(needed, joint.limit->policy().largest_cost());
+    joint.cost = std::min(needed, policy_of(joint).largest_cost());
     decision answer;
     joint.limit->ask_now(joint, intent::peek, std::nullopt, answer);
     if (answer.remaining() >= needed) continue;
@@ -103,7 +114,7 @@ mixed_sets::pledges* mixed_sets::crowded_key(set& asked) {
   return nullptr;
 }
 
-void mixed_sets::on_answer(const set_ptr& asked, std::error_code error,
+bool mixed_sets::on_answer(const set_ptr& asked, std::error_code error,
                            std::span<const claim> charged, std::span<const decision> answers) {
   std::vector ended{asked};
   std::unique_lock hold{mutex_};
@@ -112,9 +123,11 @@ void mixed_sets::on_answer(const set_ptr& asked, std::error_code error,
     merge_part(charged, answers, asked->claims, asked->answers);
     conclude(*asked);
   }
+  const bool is_wanted = !asked->is_abandoned;
   for (const set_ptr& next : withdraw_pledges(*asked)) {
     if (next->is_abandoned) next->error = errc::cancelled;
     if (next->error || ask_now(next->claims, next->answers, intent::acquire) || !start(next)) {
+      next->is_charged = !next->error && all_admit(next->answers);
       ended.push_back(next);
     }
   }
@@ -123,6 +136,7 @@ void mixed_sets::on_answer(const set_ptr& asked, std::error_code error,
     if (each->error) each->answers.assign(each->claims.size(), decision{});
     std::exchange(each->handler, {})(each->error, each->claims, each->answers);
   }
+  return is_wanted;
 }
 
 /// Asks the local gates, now that the remote has answered.
@@ -132,7 +146,8 @@ void mixed_sets::conclude(set& answered) {
   std::vector<decision> answers(local.size());
   ask_now(local, answers, takes ? intent::acquire : intent::peek);
   merge_part(local, answers, answered.claims, answered.answers);
-  if (!takes || all_admit(answers)) return;
+  answered.is_charged = takes && all_admit(answers);
+  if (!takes || answered.is_charged) return;
   // Another call took the local room in the meantime.
   for (const claim& each : part_of(answered.claims, side::remote)) each.limit->settle(each, 0);
 }
@@ -140,8 +155,7 @@ void mixed_sets::conclude(set& answered) {
 /// Gives the sets whose wait ends with that.
 std::vector<mixed_sets::set_ptr> mixed_sets::withdraw_pledges(const set& answered) {
   std::vector<set_ptr> freed;
-  for (const claim& each : answered.claims) {
-    if (answered.purpose != intent::acquire || !is_local(each)) continue;
+  for (const claim& each : answered.pledged) {
     pledges& pledged = pledges_.at(key_of(each));
     pledged.cost -= each.cost;
     ++pledged.answered;

@@ -20,16 +20,20 @@ namespace dripgate::detail {
 /// only if it fits beside those on their way. If not, it waits for their answers, once.
 class mixed_sets : public std::enable_shared_from_this<mixed_sets> {
  public:
-  std::error_code ask(std::span<const claim> claims, intent purpose, answer_handler handler,
-                      ask_guard& guard);
+  std::error_code ask(remote& decider, std::span<const claim> claims, intent purpose,
+                      answer_handler handler, ask_guard& guard);
 
  private:
   struct set {
     std::vector<claim> claims;
     std::vector<decision> answers;
+    std::vector<claim> pledged;  // the local ones, known without asking gates that may be gone
     intent purpose = intent::peek;
     answer_handler handler;
     std::error_code error;
+    remote* decider = nullptr;
+    bool is_charged = false;
+    bool is_answered = false;  // set by the guard's owner
     bool is_abandoned = false;
     bool has_waited = false;
   };
@@ -47,9 +51,10 @@ class mixed_sets : public std::enable_shared_from_this<mixed_sets> {
   static local_key key_of(const claim& local);
   static void conclude(set& answered);
 
+  void abandon(set& asked);
   bool start(const set_ptr& asked);
   pledges* crowded_key(set& asked);
-  void on_answer(const set_ptr& asked, std::error_code error, std::span<const claim> charged,
+  bool on_answer(const set_ptr& asked, std::error_code error, std::span<const claim> charged,
                  std::span<const decision> answers);
   std::vector<set_ptr> withdraw_pledges(const set& answered);
 

@@ -20,17 +20,19 @@ function(dripgate_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
-add_library(behaviours OBJECT support/behaviours.cpp support/model.cpp support/properties.cpp)
-target_link_libraries(behaviours PUBLIC dripgate::core GTest::gtest
+add_library(behaviours OBJECT support/behaviours.cpp support/brought_policies.cpp
+            support/model.cpp support/properties.cpp support/verbs.cpp)
+target_link_libraries(behaviours PUBLIC dripgate::core GTest::gmock
                       PRIVATE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
 
-dripgate_test(core core/clock_test.cpp core/keyed_limiter_test.cpp core/limiter_test.cpp
-              core/parse_policy_test.cpp core/wrong_use_test.cpp LINK behaviours)
+dripgate_test(core core/clock_test.cpp core/full_table_test.cpp core/keyed_limiter_test.cpp
+              core/limiter_test.cpp core/parse_policy_test.cpp core/wrong_use_test.cpp LINK behaviours)
 target_compile_definitions(core_test PRIVATE $<$<BOOL:${DRIPGATE_PORTABLE}>:DRIPGATE_PORTABLE>)
 dripgate_test(http http/http_test.cpp LINK dripgate::http)
 if(TARGET dripgate::throttle)
   dripgate_test(throttle throttle/asio_test.cpp throttle/callers_test.cpp throttle/demand_test.cpp
-                throttle/queue_test.cpp ASIO LINK dripgate::throttle)
+                throttle/order_test.cpp throttle/paced_stream_test.cpp throttle/queue_test.cpp
+                ASIO LINK dripgate::throttle)
 endif()
 include(../examples/find_httplib.cmake)
 if(TARGET httplib::httplib AND Boost_FOUND)
@@ -54,8 +56,8 @@ if(TARGET dripgate_engine)
   target_include_directories(virtual_link PUBLIC . ../src)
   target_link_libraries(virtual_link PUBLIC dripgate_engine dripgate::hiredis)
 
-  dripgate_test(engine engine/rules_test.cpp engine/shared_waits_test.cpp engine/waits_test.cpp
-                ASIO LINK virtual_link)
+  dripgate_test(engine engine/rules_test.cpp engine/shared_places_test.cpp
+                engine/shared_waits_test.cpp engine/waits_test.cpp ASIO LINK virtual_link)
   # It replaces operator new, which the sanitizers need for themselves.
   if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
     dripgate_test(out_of_memory engine/out_of_memory_test.cpp LINK virtual_link)

@@ -90,6 +90,7 @@ key_source read_key_source(std::string_view text) {
 any_policy read_request_limit(std::string_view text) {
   any_policy limit = parse_policy(text);
   if (limit.counts_bytes()) reject("serve counts requests, not bytes: write, for example, 100/s");
+  if (limit.counts_places()) reject("serve takes a rate, such as 100/s, and no limit in flight");
   return limit;
 }
 

@@ -11,6 +11,7 @@ namespace dripgate::app {
 bool admission::admit(const attributes& call) {
   call_ = &call;
   arrived_.reset();
+  is_returning_ = false;
   is_abandoned_ = false;
   next_ = begin();
   return next_ == step::none;
@@ -48,7 +49,7 @@ admission::step admission::begin() {
   }
   // A key that is spent must not take a place in the queue of a limit that others share.
   const auto is_unknown = [this](std::size_t i) {
-    return answers_[i].unlimited() && !chosen_.claims[i].limit->policy().is_unlimited();
+    return answers_[i].unlimited() && !policy_of(chosen_.claims[i]).is_unlimited();
   };
   for (std::size_t i = 0; i < answers_.size() && deadline(); ++i) {
     if (is_unknown(i)) return step::look;
@@ -69,8 +70,9 @@ std::optional<instant> admission::deadline() const {
   nanoseconds shortest = max_period;
   for (std::size_t i = 0; i < answers_.size(); ++i) {
     const nanoseconds wait = chosen_.matches[i].of->wait();
-    if (!answers_[i] && (wait == 0s || answers_[i].retry_after() > wait - waited))
-      return std::nullopt;
+    const bool is_too_late =
+        answers_[i].retry_after() > wait - waited && !(is_behind_ && is_returning_);
+    if (!answers_[i] && (wait == 0s || is_too_late)) return std::nullopt;
     if (is_refused ? !answers_[i] : wait > 0s) shortest = std::min(shortest, wait);
   }
   return *arrived_ + shortest;
@@ -80,7 +82,11 @@ task<admission::step> admission::ask_store(intent purpose) {
   auto [error, answers] = co_await async_ask_all(chosen_.claims, purpose, as_result);
   if (error) co_return conclude(error);
   answers_ = std::move(answers);
-  if (is_behind_) desk_->shared().waits().foresee(chosen_.claims, answers_);
+  if (is_behind_) {
+    is_returning_ = false;
+    is_returning_ = deadline().has_value();  // unless its own limits rule it out
+    desk_->shared().waits().foresee(chosen_.claims, answers_);
+  }
   co_return after_answers();
 }
 
@@ -88,8 +94,11 @@ task<admission::step> admission::wait_turn() {
   desk_->add_waiting(*this);
   count_waiting(1);
   auto cancellable = asio::bind_cancellation_slot(end_wait_.slot(), as_result);
-  const auto [error, outcome] = co_await desk_->shared().waits().async_reserve(
-      chosen_.claims, deadline().value_or(*arrived_), std::move(cancellable));
+  wait_limit limit{deadline().value_or(*arrived_)};
+  limit.arrived_at(*arrived_);
+  const auto [error, outcome] =
+      co_await desk_->shared().waits().async_reserve(chosen_.claims, limit, std::move(cancellable));
+  is_returning_ = true;
   count_waiting(-1);
   unlink();
 

@@ -59,6 +59,9 @@ class admission final : private reload_listener {
   std::vector<decision> answers_;  // one for each match
   step next_ = step::none;
   bool is_behind_ = false;
+  // From the store, or from a queue of older rules. Some who wait by now came later, so only the
+  // throttle can tell whether its wait is hopeless.
+  bool is_returning_ = false;
   bool is_abandoned_ = false;
   asio::cancellation_signal end_wait_;
 

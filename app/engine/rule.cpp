@@ -14,12 +14,6 @@ std::string_view local_key(const redis::sha256_digest& digest) {
   return {reinterpret_cast<const char*>(digest.data()), digest.size()};
 }
 
-void move_use(std::string_view key, keyed_limiter<>& from, keyed_limiter<>& to) {
-  const std::uint64_t used = from.policy().largest_cost() - from.peek(key, 0).remaining();
-  std::ignore = to.try_acquire(key, std::min(used, to.peek(key, 0).remaining()));
-  from.reset(key);
-}
-
 }  // namespace
 
 rule::rule(const rule_settings& spec, nanoseconds usual_wait, const engine_options& options,
@@ -29,51 +23,56 @@ rule::rule(const rule_settings& spec, nanoseconds usual_wait, const engine_optio
       scope_{spec},
       wait_{spec.wait.value_or(usual_wait)},
       header_{spec.by.header},
-      tiers_{{spec.name, spec.limit, {}}},
+      tiers_{{spec.name, spec.limit}},
       record_{previous != nullptr ? previous->record_ : std::make_shared<record>(options)} {
   for (const tier_settings& each : spec.tiers) {
     for (const redis::sha256_digest& key : each.keys) listed_.emplace(key, tiers_.size());
-    tiers_.push_back({spec.name + '/' + each.name, each.limit, {}});
+    tiers_.push_back({spec.name + '/' + each.name, each.limit});
   }
-  const bool has_same_keys =
-      previous != nullptr && previous->spec_->spread == spec.spread &&
-      (options.store == nullptr || previous->spec_->dry_run == spec.dry_run) &&
-      (previous->spec_->by.from == kind::global) == (spec.by.from == kind::global);
-  for (tier& each : tiers_) {
-    if (has_same_keys) {
-      const auto old = std::ranges::find(previous->tiers_, each.name, &tier::name);
-      if (old != previous->tiers_.end()) each.limiter = old->limiter;
-    }
-    if (!each.limiter.any) each.limiter = make_limiter(each.limit);
+  if (previous != nullptr && can_keep_limiter_of(*previous)) {
+    limiter_ = previous->limiter_;
+    table_ = previous->table_;
+  } else {
+    make_limiter();
   }
 }
 
-rule::limiter_handle rule::make_limiter(const any_policy& limit) const {
+bool rule::mixes_kinds() const {
+  return std::ranges::any_of(tiers_, [this](const tier& each) {
+    return each.limit.count() > 0 && each.limit.kind_index() != spec_->limit.kind_index();
+  });
+}
+
+bool rule::can_keep_limiter_of(const rule& previous) const {
+  const rule_settings& old = *previous.spec_;
+  const bool has_same_options =
+      old.dry_run == spec_->dry_run && previous.mixes_kinds() == mixes_kinds();
+  return old.spread == spec_->spread && (options_->store == nullptr || has_same_options) &&
+         (old.by.from == kind::global) == (spec_->by.from == kind::global);
+}
+
+void rule::make_limiter() {
   const bool is_global = spec_->by.from == kind::global;
   if (options_->store != nullptr) {
     // One group for all, so that no later change to the rules can move a key to another slot.
-    // Tiers share the rule's name, so a key that changes tier keeps its state.
     const redis::limiter_options placing{.group = spec_->spread ? "" : "rules",
                                          .max_keys = is_global ? 1 : options_->max_keys,
-                                         .is_expendable = spec_->dry_run};
-    return {std::make_shared<redis::limiter>(*options_->store, spec_->name, limit, placing)};
+                                         .is_expendable = spec_->dry_run,
+                                         .mixes_kinds = mixes_kinds()};
+    limiter_ =
+        std::make_shared<redis::limiter>(*options_->store, spec_->name, spec_->limit, placing);
+  } else if (is_global) {
+    limiter_ = std::make_shared<limiter<>>(spec_->limit, options_->clock);
+  } else {
+    const auto table = std::make_shared<keyed_limiter<>>(
+        spec_->limit, keyed_options{.max_keys = options_->max_keys}, options_->clock);
+    table_ = table.get();
+    limiter_ = table;
   }
-  if (is_global) return {std::make_shared<limiter<>>(limit, options_->clock)};
-  const auto table = std::make_shared<keyed_limiter<>>(
-      limit, keyed_options{.max_keys = options_->max_keys}, options_->clock);
-  return {table, table.get()};
 }
 
-void rule::prepare_handover(const rule& previous, handover& steps) const {
-  for (const tier& each : tiers_) steps.push_back(each.limiter.any->prepare_policy(each.limit));
-  std::map listed = previous.listed_;
-  listed.insert(listed_.begin(), listed_.end());
-  for (const auto& [digest, index] : listed) {
-    keyed_limiter<>* const from = previous.tier_of(digest).limiter.table;
-    keyed_limiter<>* const to = tier_of(digest).limiter.table;
-    if (from == nullptr || to == nullptr || from == to) continue;
-    steps.emplace_back([key = digest, from, to] { move_use(local_key(key), *from, *to); });
-  }
+void rule::prepare_handover(handover& steps) const {
+  steps.push_back(limiter_->prepare_policy(spec_->limit));
 }
 
 const rule::tier& rule::tier_of(const redis::sha256_digest& key) const {
@@ -84,7 +83,10 @@ const rule::tier& rule::tier_of(const redis::sha256_digest& key) const {
 rule::charge rule::charge_for(const http::request_view& request, const http::by_address& addresses,
                               const http::address& client) const {
   const auto charge_on = [this](const tier& chosen, std::string_view key) {
-    claim wanted = chosen.limiter.any->claim(key, spec_->cost);
+    // In the store only a brought policy leaves another's state alone, so the first tier's is too.
+    const bool is_brought = &chosen != &tiers_.front() || (tiers_.size() > 1 && table_ == nullptr);
+    claim wanted = is_brought ? bringing(limiter_->claim(key, spec_->cost), chosen.limit)
+                              : limiter_->claim(key, spec_->cost);
     wanted.is_firm = true;
     return charge{wanted, chosen.name};
   };
@@ -102,16 +104,7 @@ void rule::note_refusal(std::size_t desk, const http::address& client) const {
   }
 }
 
-std::uint64_t rule::live_keys() const {
-  std::uint64_t sum = 0;
-  for (const tier& each : tiers_) sum += each.limiter.table ? each.limiter.table->live_keys() : 0;
-  return sum;
-}
-
-std::uint64_t rule::overflowed() const {
-  std::uint64_t sum = 0;
-  for (const tier& each : tiers_) sum += each.limiter.table ? each.limiter.table->overflowed() : 0;
-  return sum;
-}
+std::uint64_t rule::live_keys() const { return table_ != nullptr ? table_->live_keys() : 0; }
+std::uint64_t rule::overflowed() const { return table_ != nullptr ? table_->overflowed() : 0; }
 
 }  // namespace dripgate::app

@@ -1,4 +1,4 @@
-// A rule at work: its limiters and its counts, which outlive a reload. Safe from any thread.
+// A rule at work: its limiter and its counts, which outlive a reload. Safe from any thread.
 #pragma once
 
 #include <cstddef>
@@ -26,11 +26,11 @@ class rule {
  public:
   enum count : std::uint8_t { admitted, refused, would_refuse, untried, waiting, count_kinds };
 
-  /// Shares the limiters and counts of `previous`, the rule of this name before a reload, but
+  /// Shares the limiter and counts of `previous`, the rule of this name before a reload, but
   /// changes nothing of it.
   rule(const rule_settings& spec, nanoseconds usual_wait, const engine_options& options,
        const rule* previous);
-  void prepare_handover(const rule& previous, handover& steps) const;
+  void prepare_handover(handover& steps) const;
 
   const rule_settings& spec() const { return *spec_; }
   const matcher& scope() const { return scope_; }
@@ -48,20 +48,14 @@ class rule {
   counters<count_kinds>& counts() const { return record_->counts; }
   void note_refusal(std::size_t desk, const http::address& client) const;
 
-  /// Over the limiters that are in this process and have keys.
+  /// Zero, unless its limiter is in this process and has keys.
   std::uint64_t live_keys() const;
   std::uint64_t overflowed() const;
 
  private:
-  struct limiter_handle {
-    std::shared_ptr<gate> any;
-    keyed_limiter<>* table = nullptr;  // the same, if it is one
-  };
-
   struct tier {
     std::string name;
     any_policy limit;
-    limiter_handle limiter;
   };
 
   struct record {
@@ -72,7 +66,9 @@ class rule {
     sampler log;
   };
 
-  limiter_handle make_limiter(const any_policy& limit) const;
+  bool mixes_kinds() const;
+  bool can_keep_limiter_of(const rule& previous) const;
+  void make_limiter();
   const tier& tier_of(const redis::sha256_digest& key) const;
 
   const rule_settings* spec_;
@@ -82,6 +78,8 @@ class rule {
   http::by_header header_;
   std::vector<tier> tiers_;  // the first is for keys that no tier lists
   std::map<redis::sha256_digest, std::size_t> listed_;
+  std::shared_ptr<gate> limiter_;
+  const keyed_limiter<>* table_ = nullptr;  // the same, if it is one
   std::shared_ptr<record> record_;
 };
 

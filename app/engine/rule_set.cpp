@@ -19,7 +19,7 @@ rule_set::rule_set(rule_set_settings settings, const engine_options& options,
 handover rule_set::prepare_handover(const rule_set& previous) const {
   handover steps;
   for (const rule& each : rules_) {
-    if (const rule* const old = previous.find(each.spec().name)) each.prepare_handover(*old, steps);
+    if (previous.find(each.spec().name) != nullptr) each.prepare_handover(steps);
   }
   return steps;
 }

@@ -44,7 +44,9 @@ void selection::add(const rule& matched, const attributes& call) try {
 }
 
 bool selection::waits_alike(const selection& other) const {
-  const auto terms = [](const claim& each) { return std::tie(each.limit, each.key, each.cost); };
+  const auto terms = [](const claim& each) {
+    return std::tie(each.limit, each.key, each.cost, each.brought);
+  };
   const auto wait = [](const match& each) { return each.of->wait(); };
   return objection == other.objection &&
          std::ranges::equal(claims, other.claims, {}, terms, terms) &&

@@ -43,15 +43,6 @@ std::uint64_t slice_of(const any_policy& policy) {
   return static_cast<std::uint64_t>(std::clamp(bytes, 1.0, static_cast<double>(max_count) / 8));
 }
 
-/// A burst of one byte would pass a byte at a time. A shared limit has no slack for late timers,
-/// so there the burst has to cover them.
-any_policy with_room_for_slices(const any_policy& policy, bool is_shared) {
-  const bool needs_burst =
-      policy.counts_bytes() && !policy.burst_typed() && policy.get_if<token_bucket>() != nullptr;
-  if (!needs_burst) return policy;
-  return token_bucket{policy.count(), policy.period(), slice_of(policy) * (is_shared ? 4 : 1)};
-}
-
 /// A fault of the store, as opposed to one of this limit's own.
 bool may_pass(std::error_code fault) {
   return fault.category() == error_category() && fault != errc::store_state_unreadable &&
@@ -167,6 +158,7 @@ void pipe(const pipe_flags& flags) {
     reject("pipe needs an open standard input and output");
   }
   const any_policy typed = parse_policy(flags.policy);
+  if (typed.counts_places()) reject("pipe takes a rate, such as 10/s, and no limit in flight");
   if (flags.sample && typed.counts_bytes())
     reject("--sample drops lines: give a rate in lines, such as 10/s");
   if (!flags.sample && typed.largest_cost() == 0)
@@ -176,7 +168,8 @@ void pipe(const pipe_flags& flags) {
   // Static, since its thread runs until the process ends.
   static monitor progress{typed.counts_bytes(), flags.sample};
   const std::unique_ptr store = open_store(shared);
-  const any_policy policy = with_room_for_slices(typed, store != nullptr);
+  // A shared limit has no slack for late timers, so there the burst has to cover them.
+  const any_policy policy = with_burst_for_bytes(typed, store ? 4ms : 1ms);
   std::unique_ptr<gate> limit = std::make_unique<limiter<>>(policy);
   if (store) {
     spdlog::info("sharing the limit through {}, with the prefix {:?}", store->location(),

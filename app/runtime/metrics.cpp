@@ -46,7 +46,8 @@ void metrics_page::add_rules(const rule_set& rules) {
            "Requests that the rule's dry run could not ask the store about.", count(rule::untried));
   per_rule("waiting", "Requests that match the rule and wait their turn.", count(rule::waiting));
   per_rule("live_keys", "Keys in this process that are not rested.", &rule::live_keys);
-  per_rule("overflow_total", "Calls that found the rule's key table full.", &rule::overflowed);
+  per_rule("overflow_total", "Keys that a full table has folded into its floor.",
+           &rule::overflowed);
 }
 
 std::string metrics_page::text() const { return prometheus::TextSerializer{}.Serialize(families_); }

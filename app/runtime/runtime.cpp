@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+#include <map>
 #include <thread>
 
 #include <spdlog/spdlog.h>
@@ -59,6 +61,7 @@ void runtime::run(front& served) {
   }
   if (admin_) admin_->start([this](const page_request& asked) { return answer_admin(asked); });
   spawn(control_, obey_signals());
+  spawn(control_, warn_of_full_tables());
   control_.run();
   // Connections that were cut off still have coroutines on the workers. Nothing needs saving.
   std::_Exit(EXIT_SUCCESS);
@@ -71,6 +74,29 @@ task<> runtime::obey_signals() {
   while (std::get<1>(co_await signals_.async_wait(as_result)) == SIGHUP) {
   }
   control_.stop();
+}
+
+task<> runtime::warn_of_full_tables() {
+  std::map<std::string, std::uint64_t> last_seen;
+  for (timer pause{control_};;) {
+    bool has_warned = false;
+    std::map<std::string, std::uint64_t> seen;
+    const std::shared_ptr rules = engine_.rules().get();
+    for (const rule& each : rules->rules()) {
+      const std::uint64_t overflowed = each.overflowed();
+      if (overflowed == 0) continue;
+      seen[each.spec().name] = overflowed;
+      if (overflowed <= last_seen[each.spec().name]) continue;
+      has_warned = true;
+      spdlog::warn(
+          "rule {:?} has more clients than max_keys, so new ones start with the use of those that "
+          "it dropped, and under a small limit may be refused; raise max_keys",
+          each.spec().name);
+    }
+    last_seen = std::move(seen);
+    pause.expires_after(has_warned ? 60s : 2s);
+    co_await pause.async_wait(as_result);
+  }
 }
 
 void runtime::reload_front() {
@@ -122,7 +148,9 @@ std::pair<bool, std::string> runtime::readiness() const {
   if (is_draining_) return {false, "draining"};
   const std::error_code fault = store_ ? store_->status() : std::error_code{};
   if (!fault) return {true, "ready"};
-  const bool can_decide = store_->can_decide();
+  const std::shared_ptr rules = engine_.rules().get();
+  const auto is_dry = [](const rule& each) { return each.spec().dry_run; };
+  const bool can_decide = store_->can_decide() || std::ranges::all_of(rules->rules(), is_dry);
   return {can_decide,
           (can_decide ? "deciding without the store: " : "cannot decide: ") + fault.message()};
 }

@@ -61,6 +61,7 @@ class runtime {
 
  private:
   task<> obey_signals();
+  task<> warn_of_full_tables();
   void reload_front();
   task<> drain();
   task<> answer_admin(const page_request& asked) const;

@@ -63,6 +63,7 @@ void checkpoint::refuse(unsigned status, std::string_view reason) {
 void checkpoint::translate() {
   const selection& chosen = admission_.chosen();
   if (!chosen.objection.empty()) return refuse(400, chosen.objection);
+  if (admission_.error() == errc::closed) return refuse(503, "shutting down, retry later");
   if (admission_.error()) return refuse(503, http::store_unavailable);
   verdict_.clear();
   const std::span decisions = admission_.receipt().decisions();

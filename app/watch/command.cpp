@@ -51,7 +51,7 @@ bool read_choice(std::string_view name, std::string_view text, std::string_view 
 
 any_policy read_view_limit(std::string_view text) {
   any_policy limit = parse_policy(text);
-  if (limit.counts_bytes() || limit.largest_cost() == 0)
+  if (limit.counts_bytes() || limit.counts_places() || limit.largest_cost() == 0)
     reject("a view's limit is records above zero, such as 5/s");
   return limit;
 }

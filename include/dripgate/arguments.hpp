@@ -122,6 +122,9 @@ class key_view {
                              : visitor(std::string_view{start_, size_or_number_});
   }
 
+  /// Whether it is empty text, which stands for no key.
+  constexpr bool is_empty() const { return start_ != nullptr && size_or_number_ == 0; }
+
  private:
   // Two words, so that it is passed in registers: through memory, a decision takes half as long
   // again.
@@ -166,7 +169,7 @@ class period_span : public time_span {
 
   /// `std::chrono::months` and `years` do not compile: they are averages, such as 30.44 days.
   template <std::integral Count, detail::month_or_year Ratio>
-  period_span(std::chrono::duration<Count, Ratio>) = delete;  // months differ: write days{30}
+  period_span(std::chrono::duration<Count, Ratio>) = delete;  // write calendar_quota or days{30}
 };
 
 }  // namespace dripgate

@@ -1,9 +1,9 @@
 // Asks any limits through an Asio completion token, without blocking on a store. It needs Boost,
 // and links only the limiters. A handler without an executor of its own runs on a background
 // thread, and must not block it for long. Terminal cancellation ends a call with
-// `operation_aborted`, but it may stay charged; a peek obeys every kind. Each call throws like
-// `try_acquire_all` for wrong claims.
-// Threads: safe from any thread.
+// `operation_aborted`, and what the store then admits is refunded as by a settlement; a peek obeys
+// every kind. Each call throws like `try_acquire_all` for wrong claims. Threads: safe from any
+// thread.
 #pragma once
 
 #include <span>
@@ -24,32 +24,36 @@ inline joint_decision as_joint(std::span<const claim> /*charged*/,
   return joint_decision{answers};
 }
 
-/// Calls `handler` once, perhaps inside this call.
-template <class Handler>
-ask_guard ask_now_or_later(std::span<claim> claims, intent purpose, const Handler& handler) {
-  scratch<decision> answers{claims.size()};
-  ask_guard guard;
-  if (ask_now(claims, answers.get(), purpose)) {
-    handler({}, claims, answers.get());
-  } else if (const std::error_code error = ask_later(claims, purpose, handler, guard)) {
-    handler(error, claims, std::vector<decision>(claims.size()));
-  }
-  return guard;
-}
-
 /// Completes with `(error, shape(claims, answers))`.
 template <class Token, class Shape>
 auto async_ask_as(std::vector<claim> claims, intent purpose, Token&& token, Shape shape) {
   using result = std::invoke_result_t<Shape, std::span<const claim>, std::span<const decision>>;
   // Checked now, since what a lazy operation throws when it begins does not reach its caller.
-  check_claims(claims);
-  auto start = [claims = std::move(claims), purpose, shape](auto complete) mutable {
-    const auto on_answer = [complete = std::move(complete), shape](
-                               std::error_code error, std::span<const claim> charged,
-                               std::span<const decision> answers) {
-      complete(error, shape(charged, answers));
-    };
-    return ask_now_or_later(claims, purpose, on_answer);
+  if constexpr (std::same_as<result, receipt>) {
+    check_claims(claims);
+  } else {
+    check_without_receipt(claims, purpose);
+  }
+  const auto conclude = [purpose, shape](std::error_code error, std::span<const claim> charged,
+                                         std::span<const decision> answers) {
+    if (!error && is_a_call(purpose)) count_call(charged, answers);
+    return shape(charged, answers);
+  };
+  auto start = [claims = std::move(claims), purpose, conclude](auto complete) mutable {
+    scratch<decision> answers{claims.size()};
+    ask_guard guard;
+    std::error_code error;
+    if (!ask_now(claims, answers.get(), purpose)) {
+      const auto on_answer = [complete, conclude](std::error_code fault, auto... answer) {
+        return complete(fault, [&] { return conclude(fault, answer...); });
+      };
+      error = ask_later(claims, purpose, on_answer, guard);
+      if (!error) return guard;
+      std::ranges::fill(answers.get(), decision{});
+    }
+    result at_once = conclude(error, claims, answers.get());
+    complete(error, [&] { return std::move(at_once); });
+    return guard;
   };
   // The gentler kinds of cancellation promise to leave no unknown effect, such as a charge.
   const auto honoured =
@@ -88,9 +92,7 @@ auto async_peek_all(std::vector<claim> claims, Token&& token) {
 /// Fails with the store's error.
 template <class Token>
 auto async_try_reserve_all(std::vector<claim> claims, Token&& token) {
-  const auto as_receipt = [](auto charged, auto answers) {
-    return receipt{{charged.begin(), charged.end()}, answers};
-  };
+  const auto as_receipt = [](auto charged, auto answers) { return receipt{charged, answers}; };
   return detail::async_ask_as(std::move(claims), intent::acquire, std::forward<Token>(token),
                               as_receipt);
 }

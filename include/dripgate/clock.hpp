@@ -24,6 +24,11 @@ constexpr std::uint64_t ticks(std::chrono::nanoseconds span) {
 }
 constexpr std::uint64_t ticks(instant time) { return ticks(time.time_since_epoch()); }
 
+/// It stops at the last instant.
+constexpr instant later_by(instant time, std::chrono::nanoseconds span) {
+  return span < instant::max() - time ? time + span : instant::max();
+}
+
 /// Turns the CPU's counter into time for a quarter of a millisecond, after which the system's
 /// clock is consulted again. The scale errs low and the offset only rises, so time never goes back.
 struct alignas(cache_line) counter_lease {

@@ -25,6 +25,16 @@ class [[nodiscard]] decision {
   /// Whether this cost can never fit, however long the caller waits.
   constexpr bool never() const { return raw_.result == outcome::never; }
 
+  /// Whether it was refused because its key is held, as by a ban.
+  constexpr bool held() const { return raw_.reason == cause::hold; }
+
+  /// Whether it was refused only because the limiter's table has no room to count it.
+  constexpr bool no_room() const { return raw_.reason == cause::full_table; }
+
+  /// False for a shared limit of a set that was skipped, since another limit had refused at once.
+  /// Such a decision reads as unlimited, and tells nothing.
+  constexpr bool was_asked() const { return raw_.reason != cause::not_asked; }
+
   /// Whole units that could be taken right now, after this decision.
   constexpr std::uint64_t remaining() const {
     if (unlimited()) return *this ? detail::max_uint64 : 0;
@@ -32,7 +42,7 @@ class [[nodiscard]] decision {
   }
 
   /// Zero if admitted; else the shortest wait after which the same call succeeds, rounded up.
-  /// The largest duration if `never()`.
+  /// The largest duration if `never()`. For a place in flight no one can know, and it is a second.
   constexpr std::chrono::nanoseconds retry_after() const {
     if (never()) return std::chrono::nanoseconds::max();
     return *this ? std::chrono::nanoseconds{} : repeat_after();
@@ -50,9 +60,14 @@ class [[nodiscard]] decision {
 
   enum class outcome : std::uint8_t { refused, admitted, never };
 
+  /// What set the wait of a refusal.
+  enum class cause : std::uint8_t { policy, hold, carried_use, full_table, not_asked };
+
   /// What a policy worked out. Only the accessor that is called divides.
   struct raw {
     outcome result = outcome::refused;
+    cause reason = cause::policy;
+    bool counts_places = false;
     std::uint64_t count = 0;
     std::chrono::nanoseconds period{};  // zero when unlimited
     std::uint64_t ticks_per_ns = 1;
@@ -62,6 +77,9 @@ class [[nodiscard]] decision {
   };
 
   constexpr decision(const raw& values) : raw_{values} {}
+
+  constexpr cause reason() const { return raw_.reason; }
+  constexpr bool counts_places() const { return raw_.counts_places; }
 
   /// Like `retry_after`. But after an admission from a store, it is the wait for an equal call.
   constexpr std::chrono::nanoseconds repeat_after() const { return to_duration(raw_.wait.get()); }
@@ -77,15 +95,24 @@ class [[nodiscard]] decision {
   }
 
   /// A refusal for at least `wait`, for a reason beyond the policy, such as a queue ahead.
-  constexpr decision refused_for(std::chrono::nanoseconds wait) const {
+  constexpr decision refused_for(std::chrono::nanoseconds wait, cause why = cause::policy) const {
     if (never()) return *this;
-    raw held = raw_;
-    held.result = outcome::refused;
-    held.ticks_per_ns = 1;
-    held.room = 0;
-    held.wait = detail::ticks(std::max(wait, retry_after()));
-    held.rest = detail::ticks(std::max(wait, reset_after()));
-    return held;
+    raw later = raw_;
+    later.result = outcome::refused;
+    later.reason = held() || (why == cause::policy && was_asked()) ? raw_.reason : why;
+    later.ticks_per_ns = 1;
+    later.room = 0;
+    later.wait = detail::ticks(std::max(wait, retry_after()));
+    later.rest = detail::ticks(std::max(wait, reset_after()));
+    return later;
+  }
+
+  /// This decision, beside further use that leaves only `left` units and is gone after `rest`.
+  constexpr decision with_remaining(std::uint64_t left, std::chrono::nanoseconds rest) const {
+    raw less = raw_;
+    less.room = detail::times(left, detail::ticks(raw_.period));
+    less.rest = std::max(raw_.rest.get(), detail::times(detail::ticks(rest), raw_.ticks_per_ns));
+    return less;
   }
 
   /// This refusal, as it stands `elapsed` later.

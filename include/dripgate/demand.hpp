@@ -39,6 +39,13 @@ inline std::span<const claim> span_of(const claim_list& claims) {
   return {claims.data(), claims.size()};
 }
 
+/// A demand, as its throttle has understood it.
+struct request {
+  claim_list claims;
+  std::uint64_t flow = 0;  // the hash of a key that only serves to take turns
+  std::uint32_t weight = 1;
+};
+
 }  // namespace detail
 
 /// A policy, for a limit of the throttle's own; or any limiter, which must outlive the throttle.
@@ -90,9 +97,9 @@ class key {
 ///     {users.claim(7), hosts.claim("a")}    claims, on these or any other limiters
 ///
 /// The call that takes it throws std::invalid_argument, with the fix, if it does not suit the
-/// throttle: for the wrong number of costs, no key for a `keyed_limiter`, or a key that no limit
-/// would use. A limit of the throttle's that the claims leave out is charged 1 as well, if
-/// each claim costs 1 and it needs no key.
+/// throttle: for the wrong number of costs, no key for a `keyed_limiter`, or a key that neither a
+/// limit nor a fair order would use. A limit of the throttle's that the claims leave out is charged
+/// 1 as well, if each claim costs 1 and it needs no key.
 class demand {
  public:
   /// A cost of 1 from each limit.
@@ -121,12 +128,22 @@ class demand {
   demand(std::span<const claim> claims) : claims_{std::in_place, claims.begin(), claims.end()} {}
   demand(const std::vector<claim>& claims) : demand{std::span{claims}} {}
 
+  /// The same call, ahead of all waiters of a lower priority. The usual one is 0.
+  /// Throws std::invalid_argument unless it is from -100 to 100.
+  [[nodiscard]] demand with_priority(int priority) const;
+
+  /// The same call, for a throttle with a fair order: its key gets `weight` turns for each of a key
+  /// with the usual 1. Throws std::invalid_argument unless it is from 1 to 1,000,000.
+  [[nodiscard]] demand with_weight(units weight) const;
+
   // For the library's own parts:
 
-  /// Adds the claims to `into`, with at least one for each of `limits`.
-  void resolve(std::span<gate* const> limits, detail::claim_list& into) const;
+  /// Gives `resolved` its claims, with at least one for each of `limits`.
+  void resolve(std::span<gate* const> limits, bool is_fair, detail::request& resolved) const;
 
  private:
+  std::int8_t priority_ = 0;
+  std::uint32_t weight_ = 1;
   std::optional<key> key_;
   boost::container::small_vector<std::uint64_t, 2> costs_;
   std::optional<detail::claim_list> claims_;
@@ -162,12 +179,18 @@ class wait_limit {
   }
   const std::stop_token& stop() const { return stop_; }
 
+  /// For a caller that has been elsewhere since it arrived. It goes ahead of others that tell a
+  /// later arrival.
+  wait_limit& arrived_at(instant time) { return arrived_ = time, *this; }
+  instant arrived() const { return arrived_; }
+
  private:
   /// Holds any deadline, `time_point::max()` too, to the nanosecond.
   using roomy = std::chrono::duration<long double, std::nano>;
 
   std::chrono::nanoseconds timeout_ = std::chrono::nanoseconds::max();
   instant deadline_ = instant::max();
+  instant arrived_;
   std::stop_token stop_;
 };
 

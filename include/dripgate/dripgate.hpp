@@ -8,6 +8,7 @@
 #include <dripgate/error.hpp>
 #include <dripgate/keyed_limiter.hpp>
 #include <dripgate/limiter.hpp>
+#include <dripgate/limiter_set.hpp>
 #include <dripgate/policy/any_policy.hpp>
 #include <dripgate/policy/parse_policy.hpp>
 #include <dripgate/receipt.hpp>

@@ -39,15 +39,22 @@ struct throttle_options {
   /// Whether a waiter fails with `errc::timed_out` as soon as it is sure to miss its deadline,
   /// counting those ahead of it, even if every open estimate were refunded.
   bool fail_early = false;
+
+  /// Whether keys take turns at the limits that they share, by cost and by weight. Otherwise
+  /// waiters of one priority go first come, first served.
+  bool fair = false;
 };
 
 /// From a thread use `acquire`, from Asio `async_acquire`, and for a future `submit`. `wrap` turns
 /// work into limited work, and `reserve` waits for an estimate that is settled later.
 ///
-/// Waiters go first come, first served. One that fails is not charged, and its work never runs.
-/// A *failed wait* is `errc::cost_never_fits`, `queue_full`, `timed_out`, `cancelled` or `closed`,
-/// or the error of a shared store. In the child of a `fork`, a call on the parent's throttle throws
-/// std::system_error with `errc::inherited`.
+/// A place in flight needs `reserve`, `submit` or `wrap`, which hold it until the receipt is
+/// dropped or the work has ended. The other calls throw std::invalid_argument for one.
+///
+/// Waiters go by priority, and then first come, first served. One that fails is not charged, and
+/// its work never runs. A *failed wait* is `errc::cost_never_fits`, `queue_full`, `timed_out`,
+/// `cancelled` or `closed`, or the error of a shared store. In the child of a `fork`, a call on the
+/// parent's throttle throws std::system_error with `errc::inherited`.
 class throttle {
  public:
   /// Takes up to three limits, or a list. With none, callers bring claims. A limiter's manual clock
@@ -66,6 +73,11 @@ class throttle {
       : throttle{std::vector{first, second, third}, std::move(options), clock} {}
   explicit throttle(const std::vector<limit_source>& limits, throttle_options options = {},
                     clock_ref clock = {});
+  template <std::same_as<any_policy> Policy>
+  explicit throttle(const std::vector<Policy>& policies, throttle_options options = {},
+                    clock_ref clock = {})
+      : throttle{std::vector<limit_source>(policies.begin(), policies.end()), std::move(options),
+                 clock} {}
 
   throttle(const throttle&) = delete;
   throttle& operator=(const throttle&) = delete;
@@ -96,7 +108,7 @@ class throttle {
   /// a store may be charging it, only a terminal cancellation ends it at once.
   template <class Token>
   auto async_acquire(const demand& wanted, const wait_limit& limit, Token&& token) {
-    return detail::async_wait_turn<>(scheduler_, resolve(wanted), limit,
+    return detail::async_wait_turn<>(scheduler_, resolve_without_receipt(wanted), limit,
                                      std::forward<Token>(token));
   }
   template <class Token>
@@ -128,7 +140,7 @@ class throttle {
   auto submit(Work work, const demand& wanted = {}, const wait_limit& limit = {}) {
     detail::check_not_null(work);
     auto job = std::make_unique<detail::submitted<Work>>(std::move(work));
-    job->claims = resolve(wanted);
+    job->ask_for(resolve(wanted));
     auto future = job->future();
     enqueue(*scheduler_, *job.release(), limit);
     return future;
@@ -140,9 +152,9 @@ class throttle {
   template <class Work>
   auto wrap(Work work, const demand& wanted = {}) {
     detail::check_not_null(work);
-    return [owner = scheduler_, claims = resolve(wanted),
+    return [owner = scheduler_, resolved = resolve(wanted),
             shared = std::make_shared<Work>(std::move(work))](auto... arguments) {
-      return detail::run_in_turn(owner, claims, shared, std::move(arguments)...);
+      return detail::run_in_turn(owner, resolved, shared, std::move(arguments)...);
     };
   }
 
@@ -153,10 +165,16 @@ class throttle {
   /// The same for a throttle's only limit. Throws std::invalid_argument if it has several.
   void set_policy(const any_policy& next);
 
+  /// The limit at `index`, as for its `lower_remaining` or its `counts`.
+  /// Throws std::out_of_range for a wrong index.
+  gate& limit(std::size_t index = 0) const;
+
   /// Has the waiters ask again, after another process has reset or refunded a shared limit.
   void recheck();
 
-  /// Releases no one until `span` from now, or until the end of a longer pause.
+  /// Releases no one until `span` from now, or until the end of a longer pause. On its shared
+  /// limits it also holds the last 64 keys that it asked for, so that other processes pause too.
+  /// It does not wait for the store.
   void pause_for(time_span span);
 
   /// Ends every waiter, and all later ones, with `errc::closed`.
@@ -172,8 +190,11 @@ class throttle {
   /// that is there, which is `unlimited_admission` for none.
   bool foresee(std::span<const claim> claims, std::span<decision> answers) const;
 
+  std::span<gate* const> limits() const;
+
  private:
-  detail::claim_list resolve(const demand& wanted) const;
+  detail::request resolve(const demand& wanted) const;
+  detail::request resolve_without_receipt(const demand& wanted) const;
 
   std::shared_ptr<detail::scheduler> scheduler_;
 };

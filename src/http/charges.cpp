@@ -1,5 +1,7 @@
 #include <dripgate/http/charges.hpp>
 
+#include <algorithm>
+
 #include <dripgate/all_or_nothing.hpp>
 #include <dripgate/detail/scratch.hpp>
 
@@ -12,15 +14,18 @@ charges& charges::add(const claim& wanted, text_view name) {
 }
 
 void charges::decide(verdict& result) {
+  check_claims(claims_);
   detail::scratch<decision> answers{claims_.size()};
-  const std::error_code error = ask_all(claims_, answers.get(), intent::acquire);
-  report(error, answers.get(), result);
+  const std::error_code error = ask_checked(claims_, answers.get(), intent::acquire);
+  report(error, {claims_, answers.get()}, result);
 }
 
-void charges::report(std::error_code error, std::span<const decision> answers,
-                     verdict& result) const {
+void charges::report(std::error_code error, receipt outcome, verdict& result) const {
   if (error) return result.fail(503, store_unavailable);
-  for (std::size_t i = 0; i < answers.size(); ++i) result.add(answers[i], names_[i]);
+  for (std::size_t i = 0; i < names_.size(); ++i) result.add(outcome.decisions()[i], names_[i]);
+  if (outcome && std::ranges::any_of(claims_, takes_places)) {
+    result.keep(std::make_shared<receipt>(std::move(outcome)));
+  }
 }
 
 }  // namespace dripgate::http

@@ -36,6 +36,11 @@ void append_parameter(std::string& field, char key, detail::wide value) {
 /// long, the period rounded up, with the quota rounded down.
 void append_quota(std::string& field, const decision& answer) {
   constexpr std::uint64_t longest_stretched_window = 3600;
+  if (answer.counts_places()) {
+    append_parameter(field, 'q', answer.count());
+    field += R"(;qu="concurrent-requests")";
+    return;
+  }
   const std::uint64_t period = detail::ticks(answer.period());
   std::uint64_t window = seconds_up(answer.period());
   detail::wide quota = answer.count();
@@ -62,7 +67,7 @@ void verdict::add(const decision& answer, text_view name) {
 
   append_name(state_, name);
   append_parameter(state_, 'r', answer.remaining());
-  if (!answer.never()) append_parameter(state_, 't', wait);
+  if (!answer.never() && !answer.counts_places()) append_parameter(state_, 't', wait);
   append_name(policy_, name);
   append_quota(policy_, answer);
 }
@@ -74,6 +79,7 @@ void verdict::fail(unsigned status, text_view body) {
 
 void verdict::clear() {
   fail(200, {});
+  places_.clear();
   state_.clear();
   policy_.clear();
   retry_after_ = 0;

@@ -68,6 +68,20 @@ std::string in_words(const sliding_window& window, bool in_bytes) {
   return "about " + quota_in_words(window, in_bytes, " in any ");
 }
 
+std::string unit_of(const calendar_quota& quota) {
+  if (quota.unit() == calendar_unit::day) return "day";
+  return quota.unit() == calendar_unit::week ? "week" : "month";
+}
+
+std::string in_words(const calendar_quota& quota, bool in_bytes) {
+  return "at most " + amount_text(quota.count(), in_bytes) + " in each calendar " + unit_of(quota) +
+         (quota.unit() == calendar_unit::week ? " from Monday" : "") + ", in UTC";
+}
+
+std::string in_words(const in_flight& places, bool in_bytes) {
+  return "at most " + amount_text(places.count(), in_bytes) + " in flight at once";
+}
+
 }  // namespace
 
 std::string_view any_policy::name() const {
@@ -88,8 +102,10 @@ std::uint64_t any_policy::largest_cost() const {
 
 std::string to_string(const any_policy& policy) {
   if (policy.is_unlimited()) return "unlimited";
-  std::string text = amount_text(policy.count(), policy.counts_bytes()) + '/';
-  text += period_text(policy.period());
+  std::string text = amount_text(policy.count(), policy.counts_bytes());
+  if (policy.counts_places()) return text.append(" ").append(policy.name());
+  const auto* const calendar = policy.get_if<calendar_quota>();
+  text += '/' + (calendar != nullptr ? unit_of(*calendar) : period_text(policy.period()));
   const auto* const bucket = policy.get_if<token_bucket>();
   if (bucket == nullptr) return text.append(" ").append(policy.name());
   if (bucket->burst() > (policy.burst_typed() ? 0 : 1)) {
@@ -106,6 +122,16 @@ std::string describe(const any_policy& policy) {
   if (policy.is_unlimited()) return "admits everything";
   if (policy.count() == 0) return "refuses everything";
   return policy.visit([&](const auto& typed) { return in_words(typed, policy.counts_bytes()); });
+}
+
+any_policy with_burst_for_bytes(const any_policy& policy, time_span span) {
+  const bool needs_burst = policy.counts_bytes() && !policy.burst_typed() && policy.count() > 0 &&
+                           policy.get_if<token_bucket>() != nullptr;
+  if (!needs_burst) return policy;
+  const auto length = std::clamp(span.get(), std::chrono::nanoseconds{0}, max_period);
+  const detail::wide bytes = detail::times(policy.count(), ticks(length)) / ticks(policy.period());
+  const std::uint64_t burst = detail::low_half(std::clamp<detail::wide>(bytes, 1, max_count));
+  return {token_bucket{policy.count(), policy.period(), burst}, {.counts_bytes = true}};
 }
 
 void detail::throw_wrong_kind(std::string_view expected, const any_policy& given) {

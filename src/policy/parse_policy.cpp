@@ -52,7 +52,8 @@ std::optional<nanoseconds> time_unit(scanner& in) {
 nanoseconds duration(scanner& in, decimal amount) {
   const std::optional<nanoseconds> unit = time_unit(in);
   if (!unit) {
-    fail_if_mistyped(in.peek_word(), {"sec", "second", "min", "minute", "hour", "day", "week"});
+    fail_if_mistyped(in.peek_word(),
+                     {"sec", "second", "min", "minute", "hour", "day", "week", "month"});
     fail("expected a unit of time (us, ms, s, min, h or day), as in 5min");
   }
   amount.scale(detail::ticks(*unit));
@@ -65,7 +66,8 @@ struct suffix {
   std::string_view name;
   std::uint64_t factor = 1;
   bool bytes = false;
-  nanoseconds period{};  // where the suffix implies one
+  nanoseconds period{};   // where the suffix implies one
+  bool is_quota = false;  // so that it is a sliding log, unless a kind or a burst follows
 };
 
 constexpr std::uint64_t kilo = 1000;
@@ -89,6 +91,9 @@ constexpr auto suffixes = std::to_array<suffix>({
     {"rps", 1, false, 1s},
     {"qps", 1, false, 1s},
     {"rpm", 1, false, 1min},
+    {"tpm", 1, false, 1min, true},
+    {"rpd", 1, false, 24h, true},
+    {"tpd", 1, false, 24h, true},
 });
 
 /// The only places where letter case carries meaning: milli or mega, and bits or bytes.
@@ -110,29 +115,55 @@ void reject_ambiguous_case(const std::string& number, std::string_view word) {
 struct quantity {
   decimal amount;
   suffix unit;
+  std::string as_typed;
 };
+
+suffix read_suffix(scanner& in) {
+  const auto* const found =
+      std::ranges::find_if(suffixes, [&](const suffix& each) { return in.accept({each.name}); });
+  return found == suffixes.end() ? suffix{} : *found;
+}
 
 quantity read_quantity(scanner& in, const std::string& if_missing) {
   std::optional<decimal> amount = in.number();
   if (!amount) fail(if_missing);
-  reject_ambiguous_case(amount->text, in.peek_word());
-  const auto* const found =
-      std::ranges::find_if(suffixes, [&](const suffix& each) { return in.accept({each.name}); });
-  const suffix unit = found == suffixes.end() ? suffix{} : *found;
+  const std::string word{in.peek_word()};
+  reject_ambiguous_case(amount->text, word);
+  suffix unit = read_suffix(in);
   amount->scale(unit.factor);
+  const std::string as_typed = amount->text + (unit.name.empty() ? "" : word);
+  if (unit.name.size() == 1 && !unit.bytes) {  // a multiple, as in 90k tpm
+    reject_ambiguous_case(as_typed, in.peek_word());
+    unit = read_suffix(in);
+    amount->scale(unit.factor);
+  }
   in.accept({"r", "req", "reqs", "request", "requests", "call", "calls", "event", "events", "line",
              "lines", "message", "messages", "token", "tokens"});
-  return {*amount, unit};
+  return {*amount, unit, as_typed};
 }
 
-nanoseconds read_period(scanner& in, const quantity& count) {
+bool accept_in_flight(scanner& in) {
+  if (in.accept({"concurrent", "inflight"})) return true;
+  scanner ahead = in;
+  if (!ahead.accept({"in"})) return false;
+  ahead.accept({"-", "_"});
+  if (!ahead.accept({"flight"})) return false;
+  in = ahead;
+  return true;
+}
+
+/// Nothing stands for a month.
+std::optional<nanoseconds> read_period(scanner& in, const quantity& count) {
   if (count.unit.period != 0s) return count.unit.period;
   if (!in.accept({"/", "per", "every", "each", "a", "an", "in"})) {
-    const std::string& number = count.amount.text;
+    fail_if_mistyped(in.peek_word(), {"in-flight"});
     fail((in.rest().empty() ? "it has no period" : "unexpected " + in_quotes(in.rest())) +
-         ": write, for example, " + number + "/s or " + number + "/min");
+         ": write, for example, " + count.as_typed + "/s or " + count.as_typed + "/min");
   }
-  return duration(in, in.number().value_or(decimal{}));
+  const decimal amount = in.number().value_or(decimal{});
+  const bool is_one = amount.numerator == 1 && amount.denominator == 1;
+  if (is_one && in.accept({"mo", "month", "months"})) return std::nullopt;
+  return duration(in, amount);
 }
 
 /// Anything out of range stays out of range, for the policy's own check to report.
@@ -146,9 +177,16 @@ struct options {
   std::string_view kind_as_typed;
 };
 
+/// Whether a `;` comes next that ends this limit, as opposed to one ahead of its burst or kind.
+bool is_at_end_of_limit(scanner in) {
+  if (!in.accept({";"})) return in.rest().empty();
+  return in.peek_word().empty() || in.accept({"unlimited"});
+}
+
 options read_options(scanner& in) {
   options found;
-  while (in.accept({",", ";"}) || !in.rest().empty()) {
+  while (!is_at_end_of_limit(in)) {
+    in.accept({",", ";"});
     const std::string_view rest = in.rest();
     if (!found.burst && in.accept({"burst"})) {
       in.accept({"=", ":", "of"});
@@ -185,14 +223,29 @@ any_policy make_bucket(const quantity& count, nanoseconds period, const options&
       {.counts_bytes = count.unit.bytes, .burst_typed = chosen.burst.has_value()}};
 }
 
-template <pure_policy Window>
-any_policy make_window(const quantity& count, nanoseconds period, const options& chosen) {
-  const std::string name{Window::name};
+template <pure_policy Quota, class... Period>
+any_policy make_quota(const quantity& count, const options& chosen, Period... period) {
+  const std::string name{Quota::name};
   if (chosen.burst) fail("only a token bucket has a burst: remove the burst, or " + name);
   if (count.amount.denominator != 1) {
-    fail("a " + name + " needs a whole count: use a longer period, as in 1/2s for 0.5/s");
+    fail(name + " needs a whole count" +
+         (sizeof...(period) == 0 ? "" : ": use a longer period, as in 1/2s for 0.5/s"));
   }
-  return {Window{narrowed(count.amount.numerator), period}, {.counts_bytes = count.unit.bytes}};
+  return {Quota{narrowed(count.amount.numerator), period...}, {.counts_bytes = count.unit.bytes}};
+}
+
+any_policy make_calendar(const quantity& count, std::optional<nanoseconds> period,
+                         const options& chosen) {
+  if (period == 24h) return make_quota<calendar_quota>(count, chosen, calendar_unit::day);
+  if (period == 7 * 24h) return make_quota<calendar_quota>(count, chosen, calendar_unit::week);
+  if (period)
+    fail("a calendar quota is for a day, a week or a month: for others, use fixed-window");
+  if (chosen.burst ||
+      !(chosen.kind.empty() || chosen.kind == "calendar" || chosen.kind == "fixedwindow")) {
+    fail("months differ in length: write 30days, or " + count.as_typed +
+         "/month calendar to start afresh on the 1st");
+  }
+  return make_quota<calendar_quota>(count, chosen, calendar_unit::month);
 }
 
 any_policy read_policy(scanner& in) {
@@ -200,18 +253,39 @@ any_policy read_policy(scanner& in) {
   fail_if_mistyped(in.peek_word(), {"unlimited"});
   const quantity count =
       read_quantity(in, "expected a rate such as 10/s or 100/min sliding-log, or unlimited");
-  const nanoseconds period = read_period(in, count);
-  const options chosen = read_options(in);
+  if (count.unit.period == 0s && accept_in_flight(in)) return make_quota<in_flight>(count, {});
+  const std::optional<nanoseconds> period = read_period(in, count);
+  options chosen = read_options(in);
+  if (chosen.kind.empty() && !chosen.burst && count.unit.is_quota) chosen.kind = "slidinglog";
+  if (!period || chosen.kind == "calendar") return make_calendar(count, period, chosen);
   if (chosen.kind.empty() || chosen.kind == "tokenbucket")
-    return make_bucket(count, period, chosen);
-  if (chosen.kind == "slidinglog") return make_window<sliding_log>(count, period, chosen);
-  if (chosen.kind == "fixedwindow") return make_window<fixed_window>(count, period, chosen);
-  if (chosen.kind == "slidingwindow") return make_window<sliding_window>(count, period, chosen);
+    return make_bucket(count, *period, chosen);
+  if (chosen.kind == "slidinglog") return make_quota<sliding_log>(count, chosen, *period);
+  if (chosen.kind == "fixedwindow") return make_quota<fixed_window>(count, chosen, *period);
+  if (chosen.kind == "slidingwindow") return make_quota<sliding_window>(count, chosen, *period);
   const std::string_view typed =
       chosen.kind_as_typed.substr(0, chosen.kind_as_typed.find_last_not_of(' ') + 1);
-  fail_if_mistyped(typed, {"sliding-log", "fixed-window", "sliding-window", "token-bucket"});
+  fail_if_mistyped(typed,
+                   {"sliding-log", "fixed-window", "sliding-window", "token-bucket", "calendar"});
   fail("unexpected " + in_quotes(typed) +
-       ": after the rate may come burst N, sliding-log, fixed-window or sliding-window");
+       ": after the rate may come burst N, sliding-log, fixed-window, sliding-window or calendar");
+}
+
+std::vector<any_policy> read_policies(scanner& in) {
+  constexpr std::size_t most = 100;
+  std::vector all{read_policy(in)};
+  while (in.accept({";"}) && !in.rest().empty()) {
+    if (all.size() == most) fail("it has over 100 limits");
+    all.push_back(read_policy(in));
+  }
+  return all;
+}
+
+any_policy read_one_policy(scanner& in) {
+  const std::vector all = read_policies(in);
+  if (all.size() == 1) return all.front();
+  fail("it has " + std::to_string(all.size()) +
+       " limits, and only one can stand here; in C++, parse_policies reads several");
 }
 
 nanoseconds read_duration(scanner& in) {
@@ -234,7 +308,11 @@ auto read_whole(std::string_view what, std::string_view text, Reader read) {
 
 }  // namespace
 
-any_policy parse_policy(text_view text) { return read_whole("policy", text, read_policy); }
+any_policy parse_policy(text_view text) { return read_whole("policy", text, read_one_policy); }
+
+std::vector<any_policy> parse_policies(text_view text) {
+  return read_whole("policy", text, read_policies);
+}
 
 nanoseconds parse_duration(text_view text) { return read_whole("duration", text, read_duration); }
 

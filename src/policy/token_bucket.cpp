@@ -7,7 +7,8 @@
 namespace dripgate {
 
 token_bucket::token_bucket(units count, period_span period, units burst)
-    : token_bucket{unchecked{}, count, detail::ticks(period.get()), count == 0 ? units{0} : burst} {
+    : token_bucket{detail::unchecked{}, count, detail::ticks(period.get()),
+                   count == 0 ? units{0} : burst} {
   detail::validate_rate(count, period.get());
   if (burst == 0 || burst > max_count) {
     throw std::invalid_argument{"the burst must be from 1 to 10^12; to refuse everything, use 0/s"};

@@ -5,6 +5,7 @@
 
 #include <dripgate/all_or_nothing.hpp>
 #include <dripgate/demand.hpp>
+#include <dripgate/detail/key_hasher.hpp>
 
 namespace dripgate {
 namespace {
@@ -34,14 +35,14 @@ std::string cost_list(std::size_t limits, std::uint64_t others, std::uint64_t la
          (last_cost == 1 ? "" : ", or " + spelled(last_cost) + " if they count the same thing"));
 }
 
-void check_key(gates limits, bool has_key) {
+void check_key(gates limits, bool has_key, bool is_fair) {
   const auto any_is = [&](key_use use) { return std::ranges::count(limits, use, &gate::keys) > 0; };
   if (!has_key && any_is(key_use::required)) {
     reject(
         "a keyed_limiter needs a key, and a bare number is a cost: write \"alice\", "
         "dripgate::key{42} or {dripgate::key{42}, cost}");
   }
-  if (has_key && !any_is(key_use::required) && !any_is(key_use::optional)) {
+  if (has_key && !is_fair && !any_is(key_use::required) && !any_is(key_use::optional)) {
     reject(
         "no limit of this throttle has keys, so all keys would share it: make the throttle from a "
         "keyed_limiter, or leave the key out");
@@ -65,13 +66,28 @@ void add_unclaimed(gates limits, detail::claim_list& claims) {
 
 }  // namespace
 
-void demand::resolve(gates limits, detail::claim_list& into) const {
+demand demand::with_priority(int priority) const {
+  if (priority < -100 || priority > 100) reject("a priority must be from -100 to 100");
+  demand changed = *this;
+  changed.priority_ = static_cast<std::int8_t>(priority);
+  return changed;
+}
+
+demand demand::with_weight(units weight) const {
+  if (weight == 0 || weight > 1'000'000) reject("a weight must be from 1 to 1,000,000");
+  demand changed = *this;
+  changed.weight_ = static_cast<std::uint32_t>(weight);
+  return changed;
+}
+
+void demand::resolve(gates limits, bool is_fair, detail::request& resolved) const {
+  detail::claim_list& into = resolved.claims;
   if (claims_) {
     into = *claims_;
     add_unclaimed(limits, into);
   } else {
     if (limits.empty()) reject("this throttle has no limit of its own: pass claims on limiters");
-    check_key(limits, key_.has_value());
+    check_key(limits, key_.has_value(), is_fair);
     // Limits often count different things, such as requests and tokens, so only a cost of 1 is
     // sure to be meant for each of them.
     if (costs_.size() != limits.size() && (costs_.size() != 1 || costs_.front() != 1)) {
@@ -84,6 +100,16 @@ void demand::resolve(gates limits, detail::claim_list& into) const {
   }
   // Throws before anything queues, for claims that nothing could decide together.
   if (claims_ || into.size() > 1) check_claims(detail::span_of(into));
+
+  if (weight_ != 1 && !is_fair) {
+    reject("a weight counts only in a fair order: make the throttle with {.fair = true}");
+  }
+  resolved.weight = weight_;
+  if (is_fair && key_ && std::ranges::none_of(into, &claim::has_key)) {
+    static const detail::key_hasher hash;
+    resolved.flow = key_view{*key_}.visit(hash);
+  }
+  for (claim& each : into) each.priority = priority_;
 }
 
 }  // namespace dripgate

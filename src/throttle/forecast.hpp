@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,7 +22,9 @@ namespace dripgate::detail {
 class open_estimates {
  public:
   /// They stay open for as long as the result lives, which keeps `owner`, and so this, alive.
-  std::shared_ptr<void> open(std::span<const claim> charged, std::shared_ptr<void> owner);
+  /// Then `on_close` is called, unless all were firm.
+  std::shared_ptr<void> open(std::span<const claim> charged, std::shared_ptr<void> owner,
+                             std::function<void()> on_close);
   wide on(resource_id resource);
 
  private:
@@ -41,7 +44,7 @@ class forecast {
     std::chrono::nanoseconds after_doubt{};
   };
 
-  explicit forecast(const store_turns& turns) : turns_{&turns} {}
+  forecast(const store_turns& turns, bool is_fair) : turns_{&turns}, is_fair_{is_fair} {}
 
   /// Counts a waiter as ahead of those who come later, until `remove`.
   void add(waiter& entrant, std::size_t binding_index);
@@ -51,11 +54,15 @@ class forecast {
 
   /// Sets each answer to what the claim would be told at the back of the queue. Where nothing is
   /// known of a shared state, it goes by the answer that is given, or leaves that as it is.
-  outlook for_newcomer(std::span<const claim> claims, std::span<decision> answers, instant deadline,
-                       instant now) const;
+  outlook for_newcomer(std::span<const claim> claims, std::uint64_t flow,
+                       std::span<decision> answers, instant deadline, instant now) const;
+
+  /// Likewise, but a limit that does not bind is not blamed for those who wait for one that does.
+  outlook foresee(std::span<const claim> claims, std::uint64_t flow, std::span<decision> answers,
+                  instant now) const;
 
   /// The turn of a waiter with no one ahead.
-  instant for_head(std::span<const claim> claims, instant now) const;
+  instant for_head(std::span<const claim> claims, std::span<decision> answers, instant now) const;
 
  private:
   struct tally {
@@ -65,11 +72,13 @@ class forecast {
 
   template <class Change>
   void for_each_tally(const waiter& counted, const Change& change);
-  series ahead_of(const claim& wanted, std::uint64_t line) const;
+  series tally_of(std::uint64_t id) const;
+  series bound_by(const claim& wanted) const;
   instant turn_of(const claim& wanted, series ahead, decision& answer, instant deadline,
                   instant now, outlook& all) const;
 
   const store_turns* turns_;
+  bool is_fair_;
   std::unordered_map<std::uint64_t, tally> tallies_;
   mutable open_estimates estimates_;
 };

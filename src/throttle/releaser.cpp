@@ -11,9 +11,8 @@ namespace {
 using std::chrono::nanoseconds;
 
 bool never_fits(const waiter& asker) {
-  return std::ranges::any_of(asker.claims, [](const claim& each) {
-    return each.cost > each.limit->policy().largest_cost();
-  });
+  return std::ranges::any_of(
+      asker.claims, [](const claim& each) { return each.cost > policy_of(each).largest_cost(); });
 }
 
 /// The limits that refused, and those that could not serve a large cost twice.
@@ -24,11 +23,18 @@ obstacle_list obstacles_in(std::span<const claim> claims, std::span<const decisi
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const decision& answer = answers[i];
     const std::uint64_t cost = claims[i].cost;
-    if (answer.count() == 0 || (answer && (cost <= 1 || answer.remaining() >= 2 * cost))) continue;
+    if (answer && (answer.count() == 0 || cost <= 1 || answer.remaining() >= 2 * cost)) continue;
     found.push_back({resource_of(claims[i]), later_by(at, answer.retry_after()),
                      time_for(cost, answer.count(), answer.period())});
   }
   return found;
+}
+
+void hand_over_charge(std::span<const claim> charged, waiter& heir) {
+  for (std::size_t i = 0; i < charged.size(); ++i) {
+    heir.claims[i].charged_at = charged[i].charged_at;
+    heir.claims[i].epoch = charged[i].epoch;
+  }
 }
 
 }  // namespace
@@ -37,7 +43,7 @@ releaser::releaser(const throttle_options& options, host& owner, reply_route rou
     : options_{&options},
       host_{&owner},
       turns_{std::move(route), [this](waiter* asker, store_reply reply, instant now) {
-               on_store_answer(asker, reply, now);
+               return on_store_answer(asker, reply, now);
              }} {}
 
 bool releaser::pass_if_idle(std::span<claim> claims, std::span<decision> answers, instant now) {
@@ -45,6 +51,7 @@ bool releaser::pass_if_idle(std::span<claim> claims, std::span<decision> answers
   const instant at = arrival_time(now);
   if (!ask_now(claims, answers, intent::acquire, at)) return false;
   if (!all_admit(answers)) return false;
+  count_call(claims, answers);
   last_release_ = now;
   last_charge_ = at;
   return true;
@@ -65,24 +72,29 @@ void releaser::arrive(waiter& entrant, instant now) {
       options_->fail_early ? outlook_of(entrant, now) : forecast::outlook{};
   entrant.needs_store = needs_store(span_of(entrant.claims));
   entrant.since = entrant.needs_store ? now : arrival_time(now);
-  if (ahead.turn > entrant.deadline && !turns_.has_one_try(entrant)) {
+  // The forecast counts its whole line as ahead of it, so for one that passes some, a review
+  // judges.
+  const bool passes = queue_.would_pass(entrant);
+  if (passes) note_slip(now);
+  if (ahead.turn > entrant.deadline && !passes && !turns_.has_one_try(entrant)) {
     return fail(entrant, errc::timed_out, now);
   }
 
   entrant.is_waiting = true;
+  for (claim& each : entrant.claims) each.waits = true;
   if (entrant.needs_store) turns_.join(entrant);
   if (options_->fail_early) forecast_.add(entrant, ahead.binding_index);
   if (queue_.push(entrant)) {
     for (const claim& each : entrant.claims) host_->watch(*each.limit);
   }
-  if (ahead.doubt) resolve_doubt(entrant, ahead);
+  if (ahead.doubt && !passes) resolve_doubt(entrant, ahead);
 }
 
 forecast::outlook releaser::outlook_of(const waiter& entrant, instant now) const {
   scratch<decision> answers{entrant.claims.size()};
   std::ranges::fill(answers.get(), unlimited_admission);
-  forecast::outlook ahead =
-      forecast_.for_newcomer(span_of(entrant.claims), answers.get(), entrant.deadline, now);
+  forecast::outlook ahead = forecast_.for_newcomer(span_of(entrant.claims), entrant.flow(),
+                                                   answers.get(), entrant.deadline, now);
   ahead.turn = std::max(ahead.turn, paused_until_);
   return ahead;
 }
@@ -102,7 +114,8 @@ void releaser::resolve_doubt(const waiter& entrant, const forecast::outlook& ahe
 void releaser::review_forecast(instant now) {
   std::vector<waiter*> all;
   queue_.for_each([&](waiter& each) { all.push_back(&each); });
-  std::ranges::sort(all, {}, &waiter::number);
+  std::ranges::sort(all, {},
+                    [](const waiter* each) { return std::pair{each->arrived(), each->number}; });
   for (waiter* const each : all) forecast_.remove(*each);
   for (waiter* const each : all) {
     // A late timer is no reason to fail a waiter whose turn came in time.
@@ -123,6 +136,7 @@ void releaser::withdraw(waiter& leaver, instant now) {
   if (!leaver.is_waiting) return;
   leaver.is_waiting = false;
   if (leaver.line != nullptr) queue_.remove(leaver, now);
+  queue_.forget(leaver);
   give_up_thread(leaver, now);
   if (leaver.needs_store) turns_.leave(leaver);
   forecast_.remove(leaver);
@@ -135,7 +149,7 @@ void releaser::advance(instant now) {
     if (turns_.next_alarm() <= now) {
       turns_.ring(now < paused_until_, now);
     } else if (waiter* const late = queue_.expired_by(std::min(now, turn - nanoseconds{1}))) {
-      has_slipped_ = options_->fail_early;
+      note_slip(now);
       fail(*late, errc::timed_out, now);
     } else if (turn > now) {
       if (!has_slipped_ || now < next_review_) return;
@@ -170,6 +184,7 @@ void releaser::ask(waiting_line& line, instant now) {
   scratch<decision> answers{head.claims.size()};
   if (!ask_now(span_of(head.claims), answers.get(), intent::acquire, at)) {
     if (const std::error_code error = turns_.ask(head, now)) return fail(head, error, now);
+    queue_.note_served(head);
     queue_.remove(head, now);
     head.holds_thread = head.needs_thread;
     busy_threads_ += head.needs_thread ? 1 : 0;
@@ -191,44 +206,62 @@ void releaser::ask(waiting_line& line, instant now) {
 void releaser::hold(waiting_line& line, const obstacle_list& obstacles, instant now) {
   queue_.hold(line, {obstacles.data(), obstacles.size()}, now);
   waiter& head = line.waiters.front();
-  if (options_->fail_early && line.due > head.deadline &&
-      forecast_.for_head(span_of(head.claims), now) > head.deadline) {
-    has_slipped_ = true;
-    fail(head, errc::timed_out, now);
-  }
+  if (!options_->fail_early || line.due <= head.deadline) return;
+  std::vector<decision> answers(head.claims.size(), unlimited_admission);
+  if (forecast_.for_head(span_of(head.claims), answers, now) <= head.deadline) return;
+  // It is told its own wait, since those behind it may be about to fail too.
+  note_slip(now);
+  refuse(head, errc::timed_out, answers, now);
 }
 
-void releaser::on_store_answer(waiter* asker, store_reply reply, instant now) {
+bool releaser::on_store_answer(waiter* asker, store_reply reply, instant now) {
   queue_.wake(store_resource, now);
   for (const claim& each : reply.claims) queue_.wake(resource_of(each), now);
-  if (asker == nullptr) return;
-  if (reply.error) return fail(*asker, reply.error, now);
-  const joint_decision answer{reply.answers};
-  if (answer.never()) return fail(*asker, errc::cost_never_fits, now);
+  if (asker == nullptr) return pass_on(reply, now);
+  take_answer(*asker, reply, now);
+  return true;
+}
 
-  waiter* admitted = answer ? asker : nullptr;
+/// Under overload the head of a queue is the next to give up, and often does so while the store is
+/// charging it. Its charge then goes to the one behind it, or hardly anyone would be served.
+bool releaser::pass_on(store_reply unwanted, instant now) {
+  const bool is_usable = !unwanted.error && !unwanted.answers.empty() && now >= paused_until_ &&
+                         all_admit(unwanted.answers) &&
+                         std::ranges::none_of(unwanted.answers, &decision::counts_places);
+  waiter* const heir = is_usable ? queue_.head_asking(unwanted.claims) : nullptr;
+  if (heir == nullptr) return false;
+  hand_over_charge(unwanted.claims, *heir);
+  release(*heir, unwanted.answers, now, now);
+  return true;
+}
+
+void releaser::take_answer(waiter& asker, store_reply reply, instant now) {
+  if (reply.error) return fail(asker, reply.error, now);
+  const joint_decision answer{reply.answers};
+  if (answer.never()) return fail(asker, errc::cost_never_fits, now);
+
+  waiter* admitted = answer ? &asker : nullptr;
   // Room can come back between two asks of one round trip. It belongs to the earlier waiter.
-  if (waiter* const twin = answer && !asker->is_cancelled ? queue_.earlier_twin(*asker) : nullptr) {
-    for (std::size_t i = 0; i < twin->claims.size(); ++i) {
-      twin->claims[i].charged_at = asker->claims[i].charged_at;
-      twin->claims[i].epoch = asker->claims[i].epoch;
-    }
+  if (waiter* const twin = answer && !asker.is_cancelled ? queue_.earlier_twin(asker) : nullptr) {
+    hand_over_charge(span_of(asker.claims), *twin);
     admitted = twin;
   }
-  has_slipped_ = has_slipped_ || (!answer && options_->fail_early);
-  if (!answer && asker->is_cancelled) return fail(*asker, errc::cancelled, now);
-  if (!answer && !queue_.has_earlier(*asker) &&
-      turns_.book_if_passed_over(*asker, reply.answers, now)) {
-    return forecast_.remove(*asker);  // the store counts it from now on
+  if (!answer) note_slip(now);
+  if (!answer && asker.is_cancelled) return fail(asker, errc::cancelled, now);
+  if (!answer && !queue_.has_earlier(asker) &&
+      turns_.book_if_passed_over(asker, reply.answers, now)) {
+    return forecast_.remove(asker);  // the store counts it from now on
   }
   if (admitted != nullptr) release(*admitted, reply.answers, now, now);
-  if (admitted == asker) return;
-  give_up_thread(*asker, now);
-  queue_.put_back(*asker, now);
+  if (admitted == &asker) return;
+  give_up_thread(asker, now);
+  queue_.put_back(asker, now);
 }
 
 void releaser::release(waiter& admitted, std::span<const decision> answers, instant at,
                        instant now) {
+  queue_.note_served(admitted);
+  for (const claim& each : admitted.claims) each.limit->count_call(true);
   if (admitted.line != nullptr) queue_.remove(admitted, at);
   withdraw(admitted, now);
   last_release_ = now;
@@ -240,18 +273,25 @@ void releaser::release(waiter& admitted, std::span<const decision> answers, inst
 void releaser::fail(waiter& failed, std::error_code error, instant now, nanoseconds least_wait) {
   const bool is_refusal =
       error == errc::timed_out || error == errc::queue_full || error == errc::cost_never_fits;
-  if (!failed.takes_receipt || !is_refusal || failed.claims.empty()) {
+  if (!is_refusal) {
     withdraw(failed, now);
     return host_->finish(failed, error, {});
   }
+  if (!failed.takes_receipt || failed.claims.empty()) return refuse(failed, error, {}, now);
   std::vector<decision> answers(failed.claims.size(), unlimited_admission);
   forecast_.remove(failed);
-  foresee(span_of(failed.claims), answers, now);
-  withdraw(failed, now);
+  foresee(span_of(failed.claims), failed.flow(), answers, now);
   if (joint_decision{answers}.retry_after() < least_wait) {
     answers[failed.binding_index] = answers[failed.binding_index].refused_for(least_wait);
   }
-  host_->finish(failed, error, answers);
+  refuse(failed, error, answers, now);
+}
+
+void releaser::refuse(waiter& refused, std::error_code error, std::span<const decision> answers,
+                      instant now) {
+  for (const claim& each : refused.claims) each.limit->count_call(false);
+  withdraw(refused, now);
+  host_->finish(refused, error, answers);
 }
 
 std::optional<nanoseconds> releaser::wait_behind(std::span<const claim> claims, instant now) const {
@@ -260,27 +300,23 @@ std::optional<nanoseconds> releaser::wait_behind(std::span<const claim> claims, 
   return std::max(std::max(ahead.value_or(now), paused_until_) - now, nanoseconds{1});
 }
 
-void releaser::foresee(std::span<const claim> claims, std::span<decision> answers,
-                       instant now) const {
-  const forecast::outlook ahead = forecast_.for_newcomer(claims, answers, instant::max(), now);
+void releaser::foresee(std::span<const claim> claims, std::uint64_t flow,
+                       std::span<decision> answers, instant now) const {
+  const forecast::outlook ahead = forecast_.foresee(claims, flow, answers, now);
   if (paused_until_ <= ahead.turn || claims.empty()) return;
   answers[ahead.binding_index] = answers[ahead.binding_index].refused_for(paused_until_ - now);
-}
-
-std::shared_ptr<void> releaser::open_estimates(std::span<const claim> charged,
-                                               std::shared_ptr<void> owner) {
-  return options_->fail_early ? forecast_.estimates().open(charged, std::move(owner)) : owner;
 }
 
 void releaser::on_change(const gate& changed, std::optional<key_digest> key, instant now) {
   turns_.outdate(changed, key);
   if (key) return queue_.wake(resource_of(&changed, *key), now);
-  has_slipped_ = options_->fail_early;
   queue_.for_each([&](waiter& each) {
     if (std::ranges::count(each.claims, &changed, &claim::limit) == 0) return;
     for (const claim& wanted : each.claims) queue_.wake(resource_of(wanted), now);
     if (never_fits(each)) fail(each, errc::cost_never_fits, now);
   });
+  // At once, or each that fails would be told a wait that counts the others who are about to.
+  if (options_->fail_early) review_forecast(now);
 }
 
 void releaser::recheck(instant now) {

@@ -53,10 +53,14 @@ class releaser {
   /// If a newcomer would stand behind a waiter or a pause, a lower bound on its wait.
   std::optional<std::chrono::nanoseconds> wait_behind(std::span<const claim> claims,
                                                       instant now) const;
-  void foresee(std::span<const claim> claims, std::span<decision> answers, instant now) const;
+  void foresee(std::span<const claim> claims, std::uint64_t flow, std::span<decision> answers,
+               instant now) const;
 
-  /// For a receipt, which also keeps `owner` alive. From any thread.
-  std::shared_ptr<void> open_estimates(std::span<const claim> charged, std::shared_ptr<void> owner);
+  /// From any thread.
+  open_estimates& estimates() { return forecast_.estimates(); }
+
+  /// Some turns may come later than was forecast.
+  void note_slip(instant /*now*/) { has_slipped_ = options_->fail_early; }
 
   void on_change(const gate& changed, std::optional<key_digest> key, instant now);
   void recheck(instant now);
@@ -84,17 +88,21 @@ class releaser {
   void resolve_doubt(const waiter& entrant, const forecast::outlook& ahead);
   void ask(waiting_line& line, instant now);
   void hold(waiting_line& line, const obstacle_list& obstacles, instant now);
-  void on_store_answer(waiter* asker, store_reply reply, instant now);
+  bool on_store_answer(waiter* asker, store_reply reply, instant now);
+  bool pass_on(store_reply unwanted, instant now);
+  void take_answer(waiter& asker, store_reply reply, instant now);
   void give_up_thread(waiter& holder, instant now);
   void release(waiter& admitted, std::span<const decision> answers, instant at, instant now);
+  void refuse(waiter& refused, std::error_code error, std::span<const decision> answers,
+              instant now);
   void fail(waiter& failed, std::error_code error, instant now,
             std::chrono::nanoseconds least_wait = std::chrono::nanoseconds{1});
 
   const throttle_options* options_;
   host* host_;
-  wait_queue queue_;
+  wait_queue queue_{options_->fair};
   store_turns turns_;
-  forecast forecast_{turns_};
+  forecast forecast_{turns_, options_->fair};
 
   bool has_slipped_ = false;  // some turns come later than was forecast
   instant next_review_;

@@ -39,6 +39,17 @@ inline std::uint64_t resources_of(std::span<const claim> claims) {
   return is_free ? 0 : id;
 }
 
+inline int priority_of(std::span<const claim> claims) {
+  return claims.empty() ? 0 : claims.front().priority;
+}
+
+/// Equal for waiters that go in order of arrival whatever happens.
+inline std::uint64_t line_of(std::span<const claim> claims, std::uint64_t flow) {
+  constexpr std::uint64_t far_apart = 0x9E3779B97F4A7C15;
+  return resources_of(claims) + flow +
+         (static_cast<std::uint64_t>(priority_of(claims)) * far_apart);
+}
+
 /// A resource that a waiter lacks, or would lack if another took it first.
 struct obstacle {
   resource_id resource = 0;
@@ -47,13 +58,10 @@ struct obstacle {
 };
 using obstacle_list = boost::container::small_vector<obstacle, 2>;
 
-inline instant later_by(instant time, std::chrono::nanoseconds span) {
-  return span < instant::max() - time ? time + span : instant::max();
-}
-
-/// The time that `units` take at a rate above zero, rounded down.
+/// The time that `units` take at a rate, rounded down. Without a count, it is zero.
 inline std::chrono::nanoseconds time_for(wide units, std::uint64_t count,
                                          std::chrono::nanoseconds period) {
+  if (count == 0) return {};
   constexpr wide longest = ticks(std::chrono::nanoseconds::max());
   const wide span = std::min<wide>(units, max_uint64) * ticks(period) / count;
   return std::chrono::nanoseconds{low_half(std::min(span, longest))};

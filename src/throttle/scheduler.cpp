@@ -42,9 +42,11 @@ std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limi
 }
 
 reply_route scheduler::route_of_replies() {
-  return [this](std::function<void(store_reply, instant)> then) {
+  return [this](reply_handler then) {
     return [self = shared_from_this(), then = std::move(then)](auto... reply) {
-      self->update([&](releaser& /*waiters*/, instant now) { then({reply...}, now); });
+      bool is_taken = false;
+      self->update([&](releaser& /*waiters*/, instant now) { is_taken = then({reply...}, now); });
+      return is_taken;
     };
   };
 }
@@ -79,7 +81,7 @@ std::size_t scheduler::waiting() {
 
 void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
   if (is_inherited()) return finish(entrant, errc::inherited, {});
-  entrant.obey(limit.stop(), *this);
+  entrant.obey(limit, *this);
   update([&](releaser& waiters, instant now) {
     if (entrant.is_cancelled) return finish(entrant, errc::cancelled, {});
     if (auto* const context = entrant.context();
@@ -87,7 +89,15 @@ void scheduler::enqueue(waiter& entrant, const wait_limit& limit) {
       boost::asio::use_service<context_watch>(*context).add(weak_from_this());
     }
     entrant.deadline = std::max(limit.deadline(now), now);
+    for (const claim& each : entrant.claims) recent_keys_.note(each);
     waiters.arrive(entrant, now);
+  });
+}
+
+void scheduler::pause_for(time_span span) {
+  update([&](releaser& waiters, instant now) {
+    waiters.pause_until(later_by(now, span.get()));
+    if (!waiters.is_closed()) recent_keys_.hold_for(span);
   });
 }
 
@@ -105,11 +115,14 @@ void scheduler::finish(waiter& ended, std::error_code error, std::span<const dec
 
 receipt scheduler::make_receipt(const claim_list& claims, std::span<const decision> answers) {
   if (answers.size() != claims.size()) return {};
+  if (!all_admit(answers)) return {span_of(claims), answers};
   // It keeps the throttle's own limits alive.
-  const bool is_charged = all_admit(answers);
-  return {{claims.begin(), claims.end()},
-          answers,
-          is_charged ? waiters_.open_estimates(span_of(claims), shared_from_this()) : nullptr};
+  std::shared_ptr<void> while_open = shared_from_this();
+  if (options_.fail_early) {
+    while_open = waiters_.estimates().open(span_of(claims), std::move(while_open),
+                                           [this] { update(std::mem_fn(&releaser::note_slip)); });
+  }
+  return {span_of(claims), answers, std::move(while_open)};
 }
 
 void scheduler::start_or_fail(std::unique_ptr<job> work, std::error_code error) {

@@ -16,6 +16,7 @@
 
 #include "job_pool.hpp"
 #include "own_limits.hpp"
+#include "recent_keys.hpp"
 #include "releaser.hpp"
 #include "wakeup.hpp"
 
@@ -34,6 +35,7 @@ class scheduler final : public context_user,
 
   const own_limits& limits() const { return limits_; }
   const boost::asio::any_io_executor& executor() const { return options_.executor; }
+  bool is_fair() const { return options_.fair; }
 
   /// In the child of a fork, which lacks its threads, and where its lock may be held for ever.
   bool is_inherited() const { return made_in_.is_inherited(); }
@@ -57,6 +59,7 @@ class scheduler final : public context_user,
 
   std::size_t waiting();
   void enqueue(waiter& entrant, const wait_limit& limit);
+  void pause_for(time_span span);
   void close();
   void await_jobs() { pool_->drain(); }
 
@@ -81,6 +84,7 @@ class scheduler final : public context_user,
 
   std::mutex mutex_;
   releaser waiters_{options_, *this, route_of_replies()};
+  recent_keys recent_keys_{limits_.gates()};
   std::optional<wakeup> timer_;                         // empty once closed
   std::optional<work_on<asio::any_io_executor>> work_;  // while anyone waits, timer or not
   std::set<boost::asio::execution_context*> contexts_;  // that are watched

@@ -60,6 +60,17 @@ instant turn_of(const fixed_window& policy, const sighting& seen, series calls, 
   return after_periods(seen.rests_at, (beyond - 1) / usable(policy.count(), calls), policy);
 }
 
+/// Months differ, so it looks no further than the next.
+instant turn_of(const calendar_quota& /*policy*/, const sighting& seen, series /*calls*/,
+                instant /*now*/) {
+  return seen.rests_at;
+}
+
+instant turn_of(const in_flight& /*policy*/, const sighting& /*seen*/, series /*calls*/,
+                instant now) {
+  return now;
+}
+
 /// Each call that leaves the window lets one in, which leaves a period later, and so on.
 instant turn_of(const sliding_log& policy, const sighting& seen, series calls, instant now) {
   const instant first_round = telling_cost(policy, calls) >= seen.needed ? seen.fits_at : now;

@@ -32,6 +32,7 @@ int passes_before_booking(std::span<const claim> claims, std::span<const decisio
 /// What to book for `cost`, if anything. A fixed window can be booked only whole, and the rest is
 /// given back when it begins.
 std::optional<std::uint64_t> cost_to_book(const any_policy& policy, std::uint64_t cost) {
+  if (policy.counts_places() || policy.get_if<calendar_quota>() != nullptr) return std::nullopt;
   if (policy.get_if<fixed_window>() == nullptr) return cost;
   return cost > policy.count() / 2 ? std::optional{policy.count()} : std::nullopt;
 }
@@ -42,9 +43,13 @@ void store_turns::join(const waiter& entrant) {
   for (const claim& each : entrant.claims) {
     auto known = views_.find(resource_of(each));
     if (known == views_.end()) {
-      const shared_view fresh{store_view{each.limit->policy()}, each.limit};
+      const shared_view fresh{store_view{policy_of(each)}, each.limit};
       known = views_.emplace(resource_of(each), fresh).first;
+    } else if ((each.brought || known->second.is_brought) &&
+               policy_of(each) != known->second.view.policy()) {
+      known->second.view.outdate(policy_of(each), next_ask_);
     }
+    known->second.is_brought = static_cast<bool>(each.brought);
     ++known->second.users;
   }
 }
@@ -130,7 +135,7 @@ bool store_turns::book_if_passed_over(waiter& refused, std::span<const decision>
       own.passed_over >= passes_before_booking(span_of(refused.claims), answers);
   shared_view& known = views_.at(resource_of(wanted));
   if (!cost || !is_starving || known.is_booked || own.told > refused.deadline ||
-      wanted.limit->remote() == nullptr) {
+      answers[index].reason() != decision::cause::policy || wanted.limit->remote() == nullptr) {
     return false;
   }
   wanted.cost = *cost;
@@ -145,7 +150,7 @@ bool store_turns::book_if_passed_over(waiter& refused, std::span<const decision>
 void store_turns::ring(bool is_paused, instant now) {
   record& own = records_.at(alarms_.begin()->second);
   if (!own.booked || own.booked->turn == instant::max()) {
-    own.guard.reset();
+    own.guard = {};
     return hand_back(own, {.error = errc::timed_out}, now);
   }
   if (!is_paused) return confirm(own, now);
@@ -168,13 +173,16 @@ void store_turns::confirm(record& booked, instant now) {
 
 void store_turns::outdate(const gate& changed, std::optional<key_digest> key) {
   const any_policy policy = changed.policy();
+  const auto outdate_one = [&](shared_view& each) {
+    each.view.outdate(each.is_brought ? each.view.policy() : policy, next_ask_);
+  };
   if (key) {
     const auto known = views_.find(resource_of(&changed, *key));
-    if (known != views_.end()) known->second.view.outdate(policy, next_ask_);
+    if (known != views_.end()) outdate_one(known->second);
     return;
   }
   for (auto& [resource, each] : views_) {
-    if (each.limit == &changed) each.view.outdate(policy, next_ask_);
+    if (each.limit == &changed) outdate_one(each);
   }
 }
 
@@ -187,7 +195,7 @@ void store_turns::peek(claim wanted, std::function<void(instant, instant)> then)
     if (!reply.error && view != nullptr && view->heeds(number)) {
       then(later_by(now - lead, reply.answers.front().retry_after()), now);
     }
-    on_answer_(nullptr, {}, now);
+    return on_answer_(nullptr, {}, now);
   };
   if (!wanted.limit->remote()->send({&wanted, 1}, intent::peek, route_(on_reply))) ++on_their_way_;
 }
@@ -197,7 +205,9 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
   const bool is_alone = std::ranges::all_of(
       claims, [this](const claim& each) { return view_of(each)->cost_on_its_way() == 0; });
   const ticket asked{asking.asker->number, next_ask_++, purpose, now, is_alone};
-  const auto then = [this, asked](store_reply reply, instant at) { on_reply(asked, reply, at); };
+  const auto then = [this, asked](store_reply reply, instant at) {
+    return on_reply(asked, reply, at);
+  };
   const intent wish = purpose == step::booking ? intent::book : intent::acquire;
   if (const std::error_code error = ask_later(claims, wish, route_(then), asking.guard))
     return error;
@@ -213,7 +223,7 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
   return {};
 }
 
-void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) {
+bool store_turns::on_reply(const ticket& asked, store_reply reply, instant now) {
   --on_their_way_;
   if (!reply.error) last_round_trip_ = now - asked.sent_at;
   for (const claim& each : reply.claims) {
@@ -223,9 +233,13 @@ void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
   const instant told = turn_after(reply.claims[answer.binding_index()], answer, now);
   update_views(asked, reply, now);
   const auto found = records_.find(asked.waiter_number);
-  if (found == records_.end()) return on_answer_(nullptr, reply, now);
+  // A booking that is not yet due admits no one.
+  const store_reply for_others =
+      asked.purpose == step::asking ? reply : store_reply{.claims = reply.claims};
+  if (found == records_.end()) return on_answer_(nullptr, for_others, now);
 
   record& own = found->second;
+  own.guard.note_answered();
   if (!answer) {
     const bool came_as_told = asked.purpose != step::booking && asked.sent_at >= own.told;
     own.passed_over += came_as_told && asked.is_alone ? 1 : 0;
@@ -234,7 +248,8 @@ void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
     own.booked->charged = reply.claims.front();
     own.booked->turn = std::max(told, now);
     set_alarm(own, own.booked->turn);
-    return on_answer_(nullptr, reply, now);
+    on_answer_(nullptr, for_others, now);
+    return true;
   } else {
     std::ranges::copy(reply.claims, own.asker->claims.begin());
     if (asked.purpose == step::confirming) {
@@ -242,6 +257,7 @@ void store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
     }
   }
   hand_back(own, reply, now);
+  return true;
 }
 
 void store_turns::update_views(const ticket& asked, store_reply reply, instant now) {

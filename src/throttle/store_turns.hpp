@@ -26,8 +26,11 @@ struct store_reply {
   std::span<const decision> answers;
 };
 
-/// Makes the handler of an ask, which runs `then(reply, now)` under the throttle's lock.
-using reply_route = std::function<answer_handler(std::function<void(store_reply, instant)> then)>;
+/// Says whether anyone took the answer.
+using reply_handler = std::function<bool(store_reply, instant now)>;
+
+/// Makes the handler of an ask, which runs `then` under the throttle's lock.
+using reply_route = std::function<answer_handler(reply_handler then)>;
 
 inline bool needs_store(std::span<const claim> claims) {
   return std::ranges::any_of(claims, [](const claim& each) { return each.limit->remote(); });
@@ -36,7 +39,8 @@ inline bool needs_store(std::span<const claim> claims) {
 class store_turns {
  public:
   /// Gets each answer, with the waiter if it is still there and is now back in the caller's hands.
-  using listener = std::function<void(waiter*, store_reply, instant now)>;
+  /// It says whether anyone took it.
+  using listener = std::function<bool(waiter*, store_reply, instant now)>;
 
   store_turns(reply_route route, listener on_answer)
       : route_{std::move(route)}, on_answer_{std::move(on_answer)} {}
@@ -103,8 +107,9 @@ class store_turns {
   struct shared_view {
     store_view view;
     const gate* limit;
-    std::size_t users = 0;   // waiters and asks
-    bool is_booked = false;  // one booking at a time is enough to end the starving
+    bool is_brought = false;  // its policy
+    std::size_t users = 0;    // waiters and asks
+    bool is_booked = false;   // one booking at a time is enough to end the starving
   };
 
   struct ticket {
@@ -116,7 +121,7 @@ class store_turns {
   };
 
   std::error_code send(record& asking, std::span<const claim> claims, step purpose, instant now);
-  void on_reply(const ticket& asked, store_reply reply, instant now);
+  bool on_reply(const ticket& asked, store_reply reply, instant now);
   void update_views(const ticket& asked, store_reply reply, instant now);
   instant turn_after(const claim& wanted, const decision& answer, instant now) const;
   void confirm(record& booked, instant now);

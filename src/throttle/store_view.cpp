@@ -9,7 +9,9 @@ namespace dripgate::detail {
 std::optional<instant> store_view::time_to_ask(std::uint64_t cost, bool is_hurried,
                                                instant deadline, instant now) const {
   const std::uint64_t size = policy_.largest_cost();
+  if (not_before_ > now) return not_before_;
   if (cost == 0 || cost > size || policy_.is_unlimited()) return now;
+  if (policy_.counts_places()) return places_.time_to_ask(cost, cost_on_its_way_, now);
   const std::uint64_t total = cost_on_its_way_ + cost;
   if (cost_on_its_way_ == 0 || (seen_ && total <= seen_->room)) {
     return seen_ ? earliest_turn(policy_, *seen_, {total}, now) : now;
@@ -52,6 +54,7 @@ void store_view::measure_pace(const decision& answer, std::uint64_t cost, instan
 }
 
 void store_view::note_sent(std::uint64_t cost) {
+  places_.note_sent();
   cost_on_its_way_ += cost;
   dearest_on_its_way_ = std::max(dearest_on_its_way_, cost);
 }
@@ -63,7 +66,14 @@ void store_view::note_returned(std::uint64_t cost, std::chrono::nanoseconds took
 }
 
 void store_view::note_answer(const decision& answer, std::uint64_t cost, instant at) {
+  if (!answer && answer.reason() != decision::cause::policy) {
+    seen_.reset();
+    not_before_ = later_by(at, answer.retry_after());
+    is_held_ = answer.held();
+    return;
+  }
   if (answer.unlimited() || answer.never()) return;  // which tell nothing of a state
+  if (answer.counts_places()) return places_.note_answer(answer, at + lead());
   seen_ = sighting::of(answer, cost, policy_, at);
   is_outdated_ = false;
   measure_pace(answer, cost, at);
@@ -76,7 +86,10 @@ void store_view::note_booking(instant turn, instant at) {
 }
 
 void store_view::outdate(const any_policy& policy, std::uint64_t next_ask) {
+  if (policy != policy_) places_ = place_view{policy.count()};
+  places_.note_freed();
   policy_ = policy;
+  not_before_ = {};
   seen_.reset();
   is_outdated_ = true;
   first_ask_heeded_ = next_ask;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "place_view.hpp"
 #include "sighting.hpp"
 
 namespace dripgate::detail {
@@ -14,7 +15,7 @@ namespace dripgate::detail {
 /// swamp the store with refusals. So waiters are sent at the pace at which they should fit.
 class store_view {
  public:
-  explicit store_view(const any_policy& policy) : policy_{policy} {}
+  explicit store_view(const any_policy& policy) : policy_{policy}, places_{policy.count()} {}
 
   /// Nothing, if that depends on an answer that is on its way. A waiter that `is_hurried` has no
   /// time for one, and may then pass a dearer waiter.
@@ -27,9 +28,12 @@ class store_view {
   void note_answer(const decision& answer, std::uint64_t cost, instant at);
   void note_booking(instant turn, instant at);
 
-  /// After a refund, a reset or a new policy, no answer counts that was asked for before.
+  /// After a refund, a freed place, a reset or a new policy, no answer counts that was asked for
+  /// before.
   void outdate(const any_policy& policy, std::uint64_t next_ask);
-  bool heeds(std::uint64_t ask) const { return ask >= first_ask_heeded_; }
+  bool heeds(std::uint64_t ask) const {
+    return ask >= first_ask_heeded_ || policy_.counts_places();
+  }
 
   /// An ask takes part of a round trip to get there, and the answer that told its time took the
   /// rest. So it can leave this much early, which keeps a margin for jitter.
@@ -37,6 +41,7 @@ class store_view {
 
   const any_policy& policy() const { return policy_; }
   const std::optional<sighting>& seen() const { return seen_; }
+  instant held_until() const { return is_held_ ? not_before_ : instant{}; }
   std::uint64_t cost_on_its_way() const { return cost_on_its_way_; }
 
  private:
@@ -45,6 +50,9 @@ class store_view {
 
   any_policy policy_;
   std::optional<sighting> seen_;
+  place_view places_;
+  instant not_before_;  // after a refusal that the policy does not explain
+  bool is_held_ = false;
   std::uint64_t cost_on_its_way_ = 0;
   std::uint64_t dearest_on_its_way_ = 0;
   std::uint64_t first_ask_heeded_ = 0;

@@ -54,8 +54,9 @@ class blocked_thread final : public detail::waiter {
 };
 
 /// Fills in `charged`, unless that is null.
-std::error_code block(const std::shared_ptr<detail::scheduler>& owner, detail::claim_list& claims,
+std::error_code block(const std::shared_ptr<detail::scheduler>& owner, detail::request& wanted,
                       const wait_limit& limit, receipt* charged) {
+  detail::claim_list& claims = wanted.claims;
   detail::scratch<decision> answers{claims.size()};
   const auto pass = [&](detail::releaser& waiters, instant now) {
     return waiters.pass_if_idle(detail::span_of(claims), answers.get(), now);
@@ -67,7 +68,7 @@ std::error_code block(const std::shared_ptr<detail::scheduler>& owner, detail::c
   // A copy, since the throttle may be destroyed as soon as this waiter is in its queue.
   const std::shared_ptr alive = owner;  // NOLINT(performance-unnecessary-copy-initialization)
   blocked_thread caller;
-  caller.claims = claims;
+  caller.ask_for(std::move(wanted));
   caller.takes_receipt = charged != nullptr;
   alive->enqueue(caller, limit);
   const std::error_code error = caller.wait(*alive);
@@ -95,35 +96,41 @@ throttle::~throttle() {
   scheduler_->await_jobs();
 }
 
-detail::claim_list throttle::resolve(const demand& wanted) const {
+detail::request throttle::resolve(const demand& wanted) const {
   if (scheduler_->is_inherited()) throw_if(errc::inherited);
-  detail::claim_list claims;
-  wanted.resolve(scheduler_->limits().gates(), claims);
-  for (const claim& each : claims) scheduler_->limits().check_clock_of(*each.limit);
-  return claims;
+  detail::request resolved;
+  wanted.resolve(limits(), scheduler_->is_fair(), resolved);
+  for (const claim& each : resolved.claims) scheduler_->limits().check_clock_of(*each.limit);
+  return resolved;
+}
+
+detail::request throttle::resolve_without_receipt(const demand& wanted) const {
+  detail::request resolved = resolve(wanted);
+  if (std::ranges::any_of(resolved.claims, takes_places)) detail::throw_place_would_leak();
+  return resolved;
 }
 
 void throttle::acquire(const demand& wanted, const wait_limit& limit) {
-  detail::claim_list claims = resolve(wanted);
-  throw_if(block(scheduler_, claims, limit, nullptr));
+  detail::request resolved = resolve_without_receipt(wanted);
+  throw_if(block(scheduler_, resolved, limit, nullptr));
 }
 
 bool throttle::try_acquire_for(const demand& wanted, const wait_limit& limit) {
-  detail::claim_list claims = resolve(wanted);
-  const std::error_code error = block(scheduler_, claims, limit, nullptr);
+  detail::request resolved = resolve_without_receipt(wanted);
+  const std::error_code error = block(scheduler_, resolved, limit, nullptr);
   if (error && error != errc::timed_out && error != errc::cancelled) throw_if(error);
   return !error;
 }
 
 receipt throttle::reserve(const demand& estimate, const wait_limit& limit) {
-  detail::claim_list claims = resolve(estimate);
+  detail::request resolved = resolve(estimate);
   receipt charged;
-  throw_if(block(scheduler_, claims, limit, &charged));
+  throw_if(block(scheduler_, resolved, limit, &charged));
   return charged;
 }
 
 joint_decision throttle::try_acquire(const demand& wanted) {
-  detail::claim_list claims = resolve(wanted);
+  detail::claim_list claims = resolve_without_receipt(wanted).claims;
   const auto wait = scheduler_->inspect([&](const detail::releaser& waiters, instant now) {
     if (waiters.is_closed()) throw_if(errc::closed);
     return waiters.wait_behind(detail::span_of(claims), now);
@@ -131,19 +138,21 @@ joint_decision throttle::try_acquire(const demand& wanted) {
   detail::scratch<decision> answers{claims.size()};
   throw_if(ask_all(detail::span_of(claims), answers.get(), wait ? intent::peek : intent::acquire));
   const joint_decision answer{answers.get()};
-  return wait ? joint_decision{answer.refused_for(*wait), answer.binding_index()} : answer;
+  if (!wait) return answer;
+  for (const claim& each : claims) each.limit->count_call(false);
+  return {answer.refused_for(*wait), answer.binding_index()};
 }
 
 bool throttle::foresee(std::span<const claim> claims, std::span<decision> answers) const {
   return scheduler_->inspect([&](const detail::releaser& waiters, instant now) {
     if (!waiters.wait_behind(claims, now)) return false;
-    waiters.foresee(claims, answers, now);
+    waiters.foresee(claims, 0, answers, now);
     return true;
   });
 }
 
 void throttle::set_policy(const any_policy& next) {
-  if (scheduler_->limits().gates().size() > 1) {
+  if (limits().size() > 1) {
     throw std::invalid_argument{
         "this throttle has several limits: write set_policy(policy, index)"};
   }
@@ -151,19 +160,21 @@ void throttle::set_policy(const any_policy& next) {
 }
 
 void throttle::set_policy(const any_policy& next, std::size_t index) {
-  if (index >= scheduler_->limits().gates().size()) {
+  limit(index).set_policy(next);
+}
+
+std::span<gate* const> throttle::limits() const { return scheduler_->limits().gates(); }
+
+gate& throttle::limit(std::size_t index) const {
+  if (index >= limits().size()) {
     throw std::out_of_range{"this throttle has no limit at index " + std::to_string(index)};
   }
-  scheduler_->limits().gates()[index]->set_policy(next);
+  return *limits()[index];
 }
 
 void throttle::recheck() { scheduler_->update(std::mem_fn(&detail::releaser::recheck)); }
 
-void throttle::pause_for(time_span span) {
-  scheduler_->update([&](detail::releaser& waiters, instant now) {
-    waiters.pause_until(detail::later_by(now, span.get()));
-  });
-}
+void throttle::pause_for(time_span span) { scheduler_->pause_for(span); }
 
 void throttle::close() { scheduler_->close(); }
 std::size_t throttle::waiting() const { return scheduler_->waiting(); }

@@ -1,23 +1,36 @@
 #include "wait_queue.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace dripgate::detail {
 namespace {
 
 /// Jobs have lines of their own, or one that waits for a thread would hold up a caller that has
 /// one. That caller may be the very job whose thread it waits for.
-std::uint64_t line_of(const waiter& entrant) {
-  return resources_of(span_of(entrant.claims)) + (entrant.needs_thread ? 1 : 0);
+std::uint64_t id_of_line(const waiter& entrant) {
+  return line_of(span_of(entrant.claims), entrant.flow()) + (entrant.needs_thread ? 1 : 0);
+}
+
+bool came_before(const waiter& one, const waiter& other) {
+  return std::pair{one.arrived(), one.number} < std::pair{other.arrived(), other.number};
+}
+
+bool asks_the_same(const waiter& asker, std::span<const claim> claims) {
+  const auto terms = [](const claim& each) {
+    return std::tie(each.limit, each.key, each.cost, each.brought);
+  };
+  return std::ranges::equal(asker.claims, claims, {}, terms, terms);
 }
 
 }  // namespace
 
 std::optional<instant> wait_queue::ahead_of(std::span<const claim> claims) const {
   if (lines_.empty()) return std::nullopt;
-  const auto own = lines_.find(resources_of(claims));
+  const auto own = lines_.find(line_of(claims, 0));
   const waiting_line* ahead = own == lines_.end() ? nullptr : &own->second;
-  if (const parking* const blocker = ahead ? nullptr : blocker_of(claims, next_number_)) {
+  const rank last{-priority_of(claims), std::numeric_limits<double>::infinity(), {}, 0};
+  if (const parking* const blocker = ahead ? nullptr : blocker_of(claims, last)) {
     ahead = blocker->line;
   }
   if (ahead == nullptr) return std::nullopt;
@@ -26,44 +39,45 @@ std::optional<instant> wait_queue::ahead_of(std::span<const claim> claims) const
 }
 
 bool wait_queue::has_earlier(const waiter& outside) const {
-  const auto own = lines_.find(line_of(outside));
-  return (own != lines_.end() && own->second.turn < outside.number) ||
-         blocker_of(span_of(outside.claims), outside.number) != nullptr;
+  const auto own = lines_.find(id_of_line(outside));
+  return (own != lines_.end() && came_before(own->second.waiters.front(), outside)) ||
+         blocker_of(span_of(outside.claims), rank::of(outside)) != nullptr;
 }
 
 waiter* wait_queue::earlier_twin(const waiter& outside) {
-  const auto own = lines_.find(line_of(outside));
-  if (own == lines_.end() || own->second.turn > outside.number) return nullptr;
+  const auto own = lines_.find(id_of_line(outside));
+  if (own == lines_.end()) return nullptr;
   waiter& head = own->second.waiters.front();
-  return std::ranges::equal(head.claims, outside.claims, {}, &claim::cost, &claim::cost) ? &head
-                                                                                         : nullptr;
+  return came_before(head, outside) && asks_the_same(head, span_of(outside.claims)) ? &head
+                                                                                    : nullptr;
+}
+
+waiter* wait_queue::head_asking(std::span<const claim> claims) {
+  const auto own = lines_.find(line_of(claims, 0));
+  if (own == lines_.end()) return nullptr;
+  waiter& head = own->second.waiters.front();
+  return !head.needs_thread && asks_the_same(head, claims) ? &head : nullptr;
+}
+
+bool wait_queue::would_pass(const waiter& entrant) const {
+  if (entrant.arrived() == instant{}) return false;
+  const auto own = lines_.find(id_of_line(entrant));
+  return own != lines_.end() && entrant.arrived() < own->second.waiters.back().arrived();
 }
 
 bool wait_queue::push(waiter& entrant) {
   entrant.number = next_number_++;
-  waiting_line& line = link(entrant);
-  line.waiters.push_back(entrant);
-  if (line.waiters.size() > 1) return false;
-  head_changed(line, entrant.since);
-  return true;
+  if (is_fair_) turns_.join(entrant);
+  return insert(entrant, entrant.since).waiters.size() == 1;
 }
 
-void wait_queue::put_back(waiter& outside, instant now) {
-  waiting_line& line = link(outside);
-  // Answers come in order, so the place is mostly right behind the last one's.
-  const waiter* const last = std::exchange(line.last_put_back, &outside);
-  auto place = last != nullptr && last->number < outside.number ? line.waiters.iterator_to(*last)
-                                                                : line.waiters.cbegin();
-  while (place != line.waiters.end() && place->number < outside.number) ++place;
-  line.waiters.insert(place, outside);
-  if (&line.waiters.front() == &outside) head_changed(line, now);
-}
+void wait_queue::put_back(waiter& outside, instant now) { insert(outside, now); }
 
 void wait_queue::remove(waiter& leaver, instant at) {
   waiting_line& line = *std::exchange(leaver.line, nullptr);
   const bool was_head = &line.waiters.front() == &leaver;
   line.waiters.erase(line.waiters.iterator_to(leaver));
-  if (line.last_put_back == &leaver) line.last_put_back = nullptr;
+  if (line.last_inserted == &leaver) line.last_inserted = nullptr;
   --size_;
   if (leaver.deadline != instant::max())
     deadlines_.erase({leaver.deadline, leaver.number, &leaver});
@@ -116,11 +130,11 @@ instant wait_queue::next_deadline() const {
 }
 
 const parking* wait_queue::first_on(resource_id resource) const {
-  const auto first = parked_.lower_bound(by_resource::type{resource, 0});
+  const auto first = parked_.lower_bound(resource, by_resource{});
   return first != parked_.end() && first->resource == resource ? &*first : nullptr;
 }
 
-const parking* wait_queue::blocker_of(std::span<const claim> claims, std::uint64_t turn) const {
+const parking* wait_queue::blocker_of(std::span<const claim> claims, const rank& turn) const {
   for (const claim& wanted : claims) {
     const parking* const first = wanted.cost == 0 ? nullptr : first_on(resource_of(wanted));
     if (first != nullptr && first->line->turn < turn) return first;
@@ -128,8 +142,8 @@ const parking* wait_queue::blocker_of(std::span<const claim> claims, std::uint64
   return nullptr;
 }
 
-waiting_line& wait_queue::link(waiter& entrant) {
-  const std::uint64_t id = line_of(entrant);
+waiting_line& wait_queue::insert(waiter& entrant, instant at) {
+  const std::uint64_t id = id_of_line(entrant);
   waiting_line& line = lines_[id];
   line.id = id;
   entrant.line = &line;
@@ -137,6 +151,22 @@ waiting_line& wait_queue::link(waiter& entrant) {
   if (entrant.deadline != instant::max()) {
     deadlines_.emplace(entrant.deadline, entrant.number, &entrant);
   }
+
+  // Its place is mostly at the back. Those that return come in order, each behind the last.
+  auto& waiters = line.waiters;
+  auto from_back = waiters.end();
+  if (!waiters.empty() && came_before(entrant, waiters.back())) {
+    waiter* const last = std::exchange(line.last_inserted, &entrant);
+    auto from_front = last != nullptr && came_before(*last, entrant) ? waiters.iterator_to(*last)
+                                                                     : waiters.begin();
+    for (; came_before(*from_front, entrant) && came_before(entrant, *std::prev(from_back));
+         --from_back) {
+      ++from_front;
+    }
+    if (!came_before(*from_front, entrant)) from_back = from_front;
+  }
+  waiters.insert(from_back, entrant);
+  if (&waiters.front() == &entrant) head_changed(line, at);
   return line;
 }
 
@@ -147,7 +177,8 @@ void wait_queue::head_changed(waiting_line& line, instant at) {
   if (line.waiters.empty()) {
     lines_.erase(line.id);
   } else {
-    line.turn = line.waiters.front().number;
+    if (is_fair_) fair_turns::give_round(line.waiters.front());
+    line.turn = rank::of(line.waiters.front());
     line.switches = 0;
     schedule(line, at);
   }

@@ -11,10 +11,10 @@ void enqueue(scheduler& owner, waiter& entrant, const wait_limit& limit) {
   owner.shared_from_this()->enqueue(entrant, limit);
 }
 
-void waiter::obey(const std::stop_token& stop, scheduler& owner) {
-  if (!stop.stop_possible()) return;
-  on_stop_ = std::make_unique<std::stop_callback<stop_canceller>>(
-      stop, stop_canceller{owner.shared_from_this(), this});
+void waiter::obey(const wait_limit& limit, scheduler& owner) {
+  if (limit.arrived() != instant{}) more().arrived = limit.arrived();
+  if (!limit.stop().stop_possible()) return;
+  more().on_stop.emplace(limit.stop(), stop_canceller{owner.shared_from_this(), this});
 }
 
 void stop_canceller::operator()() const {
@@ -58,7 +58,11 @@ void slot_canceller::operator()(boost::asio::cancellation_type kind) {
 
 const boost::asio::any_io_executor& executor_of(const scheduler& owner) { return owner.executor(); }
 
-void job::finish(scheduler& owner, std::error_code error, std::span<const decision> /*answers*/) {
+void job::finish(scheduler& owner, std::error_code error, std::span<const decision> answers) {
+  if (!error && std::ranges::any_of(claims, takes_places)) {
+    for (claim& each : claims) each.is_firm = true;
+    places_ = std::make_unique<receipt>(owner.make_receipt(claims, answers));
+  }
   owner.start_or_fail(std::unique_ptr<job>{this}, error);
 }
 

@@ -18,11 +18,13 @@ subject any_keyed(const any_policy& policy, manual_clock& clock) {
 
 subject typed_keyed(const any_policy& policy, manual_clock& clock) {
   return policy.visit([&]<class Kind>(const Kind& typed) {
-    return subject_of(std::make_shared<keyed_limiter<Kind>>(typed, clock), "key");
+    using held = std::conditional_t<std::same_as<Kind, in_flight>, any_policy, Kind>;
+    return subject_of(std::make_shared<keyed_limiter<held>>(typed, clock), "key");
   });
 }
 
 INSTANTIATE_TEST_SUITE_P(keyed_limiter, behaviours, ::testing::Values(any_keyed, typed_keyed));
+INSTANTIATE_TEST_SUITE_P(keyed_limiter, keyed_behaviours, ::testing::Values(any_keyed));
 
 std::uint64_t admitted_among(keyed_limiter<>& limit, std::uint64_t first, std::uint64_t count) {
   std::uint64_t admitted = 0;
@@ -77,33 +79,6 @@ TEST(keyed_limiter, holds_exactly_max_keys_and_reuses_rested_slots) {
       EXPECT_EQ(limit.live_keys(), most);
       EXPECT_EQ(limit.overflowed(), 0);
     }
-  }
-}
-
-TEST(keyed_limiter, a_flood_neither_wipes_a_record_nor_escapes_the_limit) {
-  manual_clock clock;
-  keyed_limiter<> limit{token_bucket{1, 1h}, {.max_keys = 1000}, clock};
-  EXPECT_TRUE(limit.try_acquire("A"));
-  EXPECT_LE(admitted_among(limit, 0, 20'000), 999 + 1024);
-  EXPECT_FALSE(limit.try_acquire("A"));
-  EXPECT_EQ(limit.live_keys(), 1000);
-  EXPECT_EQ(limit.overflowed(), 20'000 - 999);
-  EXPECT_EQ(admitted_among(limit, 0, 20'000), 0);
-}
-
-TEST(keyed_limiter, a_key_that_gets_a_slot_starts_from_its_overflow_state) {
-  for (const char* text : {"1/h burst 3", "3/h sliding-log"}) {
-    manual_clock clock;
-    keyed_limiter limit{parse_policy(text), {.max_keys = 1}, clock};
-    EXPECT_TRUE(limit.try_acquire("first"));
-    clock.advance(30min);
-    EXPECT_TRUE(limit.try_acquire("second"));
-    clock.advance(1min);
-    EXPECT_TRUE(limit.try_acquire("second"));
-    clock.advance(29min);
-    EXPECT_EQ(limit.try_acquire("second").remaining(), 0);
-    EXPECT_EQ(limit.live_keys(), 1);
-    EXPECT_EQ(limit.overflowed(), 2);
   }
 }
 

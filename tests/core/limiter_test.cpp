@@ -19,7 +19,8 @@ subject any_limiter(const any_policy& policy, manual_clock& clock) {
 
 subject typed_limiter(const any_policy& policy, manual_clock& clock) {
   return policy.visit([&]<class Kind>(const Kind& typed) {
-    return subject_of(std::make_shared<limiter<Kind>>(typed, clock));
+    using held = std::conditional_t<std::same_as<Kind, in_flight>, any_policy, Kind>;
+    return subject_of(std::make_shared<limiter<held>>(typed, clock));
   });
 }
 

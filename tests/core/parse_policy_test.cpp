@@ -42,6 +42,17 @@ TEST(parse_policy, reads_what_people_type_and_prints_what_it_reads) {
            {"100/min sliding-log", "100/min sliding-log"},
            {"1000/day Fixed_Window", "1000/day fixed-window"},
            {"1/week sliding window", "1/7day sliding-window"},
+           {"10k/month", "10000/month calendar"},
+           {"1000/month fixed-window", "1000/month calendar"},
+           {"5 per 1 Week, calendar", "5/week calendar"},
+           {"5/day calendar", "5/day calendar"},
+           {"8 in-flight", "8 in-flight"},
+           {"8 requests In Flight", "8 in-flight"},
+           {"8 concurrent", "8 in-flight"},
+           {"8 in 5s", "8/5s"},
+           {"90k tpm", "90000/min sliding-log"},
+           {"90K TPM burst 1k", "90000/min burst 1000"},
+           {"10/s; burst 20;", "10/s burst 20"},
            {"1000G/366days", "1000000000000/366day"},
        }) {
     const any_policy policy = parse_policy(typed);
@@ -62,7 +73,13 @@ TEST(parse_policy, shows_the_fix_for_what_is_wrong_or_ambiguous) {
            {"nan/s", "10/s"},
            {"-1/s", "10/s"},
            {"1/0s", "1 microsecond"},
-           {"1/month", "30days"},
+           {"1/month sliding-log", "30days"},
+           {"1k/month burst 5", "1k/month calendar"},
+           {"1/3 months", "30days"},
+           {"5/h calendar", "fixed-window"},
+           {"90k tpx", "90k/s"},
+           {"1.5 in-flight", "whole"},
+           {"1/s; 2/min", "2 limits"},
            {"1/367days", "366 days"},
            {"1/5", "unit of time"},
            {"1/s burst 0", "from 1"},
@@ -95,6 +112,14 @@ TEST(parse_policy, remembers_bytes_and_a_typed_burst) {
   EXPECT_FALSE(parse_policy("1k/s").counts_bytes());
   EXPECT_TRUE(parse_policy("1/s burst 1").burst_typed());
   EXPECT_FALSE(parse_policy("1/s").burst_typed());
+}
+
+TEST(parse_policies, reads_limits_that_semicolons_join) {
+  EXPECT_THAT(parse_policies("100/day sliding-log;2 per second; burst 3 ; 4 in-flight; unlimited"),
+              ::testing::ElementsAre(sliding_log{100, 24h}, token_bucket{2, 1s, 3}, in_flight{4},
+                                     token_bucket::unlimited()));
+  EXPECT_REJECTED("expected a rate", parse_policies("1/s;; 2/s"));
+  EXPECT_REJECTED("expected a rate", parse_policies(";"));
 }
 
 TEST(parse_duration, needs_a_unit_except_for_zero) {

@@ -178,8 +178,8 @@ TEST_F(shared_waits, only_a_terminal_cancellation_ends_a_waiter_that_is_being_ch
     signal.emit(kind);
     time.run_for(50ms);
   }
-  EXPECT_EQ(released, std::vector{0});
-  EXPECT_EQ(failed, (std::vector{1, 2}));
+  EXPECT_EQ(released, (std::vector{0, 2}));  // on the unit that was refunded
+  EXPECT_EQ(failed, std::vector{1});
 }
 
 TEST_F(shared_waits, calls_that_the_store_refuses_use_up_no_local_limit) {

@@ -32,6 +32,59 @@ TEST_P(waits, a_spike_is_worked_off) {
   EXPECT_EQ(admitted(), 1900);
 }
 
+TEST_P(waits, a_loose_rule_without_a_wait_does_not_cut_the_queue_short) {
+  start({rule_of("pace", "10/s", 5s), rule_of("address", "50/s burst 10", {}, by_key)});
+  offer(30, 2s);
+  time.run_for(5s);
+  EXPECT_EQ(admitted(), std::ssize(ended));
+}
+
+TEST_P(waits, requests_that_come_within_a_round_trip_keep_their_order) {
+  start({rule_of("api", "5/s", 3s)});
+  std::vector<std::shared_ptr<engine_call>> calls;
+  for (int call = 0; call < 8; ++call, time.run_for(1500us)) calls.push_back(call_with({"k"}));
+  for (const auto& each : calls) {
+    time.run_for(each == calls.front() ? 100ms : 200ms);
+    EXPECT_TRUE(each->admission.receipt());
+  }
+}
+
+TEST_P(waits, those_whom_a_reload_refuses_are_not_told_to_wait_for_one_another) {
+  start({rule_of("api", "2/2s burst 2", 5s)});
+  call(6);
+  time.run_for(300ms);
+  reload({rule_of("api", "1/min burst 2", 5s)});
+  time.run_for(100ms);
+  ASSERT_EQ(ended.size(), 6);
+  for (const ended_call& each : ended) EXPECT_LE(each.retry_after, 1min);
+}
+
+TEST_P(waits, a_reload_that_reaches_two_threads_in_turn_costs_no_waiter_its_place) {
+  start({rule_of("api", "20/s burst 3", 2s)});
+  app::desk second{*engine, 0, time.io.get_executor()};
+  std::vector<std::shared_ptr<engine_call>> calls;
+  for (int call = 0; call < 40; ++call, time.run_for(1ms)) {
+    calls.push_back(std::make_shared<engine_call>(call % 2 == 0 ? *desk : second, "/",
+                                                  std::vector<std::string>{"k"}));
+    calls.back()->start(time.io,
+                        [](const app::admission& decided) { EXPECT_TRUE(decided.receipt()); });
+  }
+  time.run_for(1s);
+  reload({rule_of("api", "20/s burst 3", 2001ms)});
+  time.run_for(1ms);
+  second.catch_up();
+  time.run_for(2s);
+  EXPECT_EQ(count(0, app::rule::admitted), 40);
+}
+
+TEST_P(waits, callers_who_give_up_at_the_head_of_the_queue_waste_no_turn) {
+  start({rule_of("api", "20/s burst 3", 2s), rule_of("quota", "1000/h sliding-log", 2s)});
+  for (int call = 0; call < 1500; ++call, time.run_for(2ms)) {
+    time.after(300ms, [gone = call_with({"k"})] { gone->admission.abandon(); });
+  }
+  EXPECT_GE(admitted(), 60);
+}
+
 TEST_P(waits, under_overload_the_queue_drains_at_the_rate) {
   start({rule_of("api", "100/s burst 10", 1s)});
   offer(1000, 5s);

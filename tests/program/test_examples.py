@@ -2,9 +2,10 @@ import collections
 import concurrent.futures
 import re
 import subprocess
+import threading
 import time
 
-from harness import BUILD, Process, Redis, fetch, free_port
+from harness import BUILD, Process, Redis, eventually, fetch, free_port
 from vendor import TOKENS, Vendor
 
 EXAMPLES = BUILD / "examples"
@@ -91,17 +92,61 @@ def test_the_crawler_is_polite_and_keeps_to_its_bandwidth(upstream):
     )
 
 
-def test_the_login_guard_counts_only_failures_over_three_processes(keep):
+def in_three(name, *arguments, lines):
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        outputs = pool.map(lambda n: run(name, *arguments, lines=lines(n)), range(3))
+    return collections.Counter("".join(outputs).split())
+
+
+def test_the_login_guard_bans_over_three_processes(keep):
     url = keep(Redis()).url
+    assert in_three("login_guard", url, lines=lambda n: ["ann right"] * 30) == {"welcome": 90}
+    guesses = in_three("login_guard", url, lines=lambda n: ["ann guess"] * 9)
+    assert guesses == {"wrong": 5, "banned": 22}
+    assert run("login_guard", url, lines=["ann right", "bob right"]) == "banned\nwelcome\n"
 
-    def in_three(lines_of):
-        with concurrent.futures.ThreadPoolExecutor(3) as pool:
-            outputs = pool.map(lambda n: run("login_guard", url, lines=lines_of(n)), range(3))
-        return collections.Counter("".join(outputs).split())
 
-    assert in_three(lambda n: ["ann 192.0.2.1 right"] * 30) == {"welcome": 90}
-    assert in_three(lambda n: [f"ann 192.0.2.{n} guess"] * 9) == {"wrong": 5, "account-locked": 22}
-    assert in_three(lambda n: [f"user{n}-{i} 192.0.2.9 guess" for i in range(10)]) == {
-        "wrong": 20,
-        "address-locked": 10,
-    }
+def test_ten_thousand_tenants_pass_one_that_queued_first():
+    small = [f"t{n} 1 {n + 1}/min" for n in range(10_000)]
+    begun = time.monotonic()
+    order = run("job_server", "10k/s", lines=["slow 3 1/s", "big 20000 1M/s", *small]).split()
+    assert time.monotonic() - begun > 2.99
+    assert len(order) == 30_003
+    assert set(order[-5000:]) <= {"big", "slow"}
+
+
+def vendor_that_counts_calls_in_flight(upstream, seconds):
+    lock, inside, seen = threading.Lock(), [], []
+
+    def answer(handler):
+        with lock:
+            inside.append(handler)
+            seen.append((handler.path, len(inside)))
+        time.sleep(seconds)
+        with lock:
+            inside.remove(handler)
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+
+    upstream.respond = answer
+    return seen
+
+
+def test_three_vendor_clients_keep_eight_in_flight_and_interactive_calls_first(keep, upstream):
+    seen = vendor_that_counts_calls_in_flight(upstream, 0.1)
+    lines = ["/batch"] * 60 + ["/interactive"] * 5
+    answers = in_three("vendor_client", keep(Redis()).url, upstream.url, lines=lambda n: lines)
+    assert answers == {"ok": 195}
+    assert max(together for _, together in seen) == 8
+    assert [path for path, _ in seen[-80:]] == ["/batch"] * 80
+
+
+def test_a_killed_clients_places_come_back_within_15_s(keep, upstream):
+    seen = vendor_that_counts_calls_in_flight(upstream, 2)
+    arguments = keep(Redis()).url, upstream.url
+    with Process(EXAMPLES / "vendor_client", *arguments, stdin=subprocess.PIPE) as doomed:
+        doomed.child.stdin.write(b"/batch\n" * 8)
+        doomed.child.stdin.close()
+        eventually(lambda: len(seen) == 8)
+    killed = time.monotonic()
+    assert run("vendor_client", *arguments, lines=["/batch"]) == "ok\n"
+    assert 8 < time.monotonic() - killed - 2 < 15

@@ -14,6 +14,7 @@ namespace dripgate::testing {
 namespace {
 
 /// Every subject shares one server, and those on one clock share a store.
+template <bool Mixes>
 subject shared(const any_policy& policy, manual_clock& clock) {
   static const redis_server server;
   static std::weak_ptr<redis::store> current;
@@ -23,12 +24,14 @@ subject shared(const any_policy& policy, manual_clock& clock) {
     current = store = std::make_shared<redis::store>(
         server.url(), redis::store_options{.timeout = 20s, .refusal_memory = 0s}, clock);
   }
-  auto* const limit = new redis::limiter{*store, std::to_string(++subjects), policy};
+  auto* const limit =
+      new redis::limiter{*store, std::to_string(++subjects), policy, {.mixes_kinds = Mixes}};
   const auto keep_store = [store](const redis::limiter* done) { delete done; };
   return subject_of(std::shared_ptr<redis::limiter>{limit, keep_store}, "key");
 }
 
-INSTANTIATE_TEST_SUITE_P(redis, behaviours, ::testing::Values(shared));
+INSTANTIATE_TEST_SUITE_P(redis, behaviours, ::testing::Values(shared<false>));
+INSTANTIATE_TEST_SUITE_P(redis, keyed_behaviours, ::testing::Values(shared<true>));
 
 class in_redis : public ::testing::Test {
  protected:
@@ -286,18 +289,27 @@ TEST_F(in_redis, a_throttles_callback_may_block_on_it) {
   EXPECT_TRUE(answer.get_future().get());
 }
 
-TEST_F(in_redis, far_back_in_a_log_only_an_excess_is_settled) {
-  redis::limiter limit{on_manual_clock, "a", sliding_log{2000, 1h}};
-  std::array<receipt, 3> early;
-  for (receipt& each : early) {
-    each = limit.try_reserve("k", 10);
-    clock.advance(1ms);
+TEST_F(in_redis, far_back_in_a_log_an_estimate_is_still_settled) {
+  const std::string key = "dripgate:a:sliding-log:{ba7816bf8f01cfea414140de5dae2223}";
+  for (const std::uint64_t later : {1000U, 10'000U, 20'000U}) {
+    server.run({"FLUSHALL"});
+    clock.set(instant{});
+    redis::limiter limit{on_manual_clock, "a", sliding_log{100'000, 1h}};
+    std::array<receipt, 3> early;
+    for (receipt& each : early) {
+      clock.advance(1us);
+      each = limit.try_reserve("abc", 10);
+    }
+    server.run({"EVAL",
+                "for i = 1, ARGV[1] do redis.call('RPUSH', KEYS[1], struct.pack('<BI7HI7I7', 1, "
+                "3 + i, 0, 1, 30 + i)) end redis.call('PERSIST', KEYS[1])",
+                "1", key, std::to_string(later)});
+    clock.advance(1min);
+    early[2].settle(9);
+    early[1].settle(0);
+    early[0].settle(later == 20'000 ? 10 : 15);
+    EXPECT_EQ(limit.peek("abc").remaining(), 100'000 - later - (later == 20'000 ? 19 : 24));
   }
-  for (int call = 0; call < 1000; ++call, clock.advance(1ms)) EXPECT_TRUE(limit.try_acquire("k"));
-  early[2].settle(9);
-  early[1].settle(0);
-  early[0].settle(15);
-  EXPECT_EQ(limit.peek("k").remaining(), 2000 - 1000 - 9 - 10 - 15);
 }
 
 TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {

@@ -18,7 +18,7 @@ class splitting : public ::testing::Test {
     whole = make_call(action);
     for (const std::string key : {"a", "b", "a"}) {
       whole->claims.push_back(store.claim(key));
-      whole->targets.push_back({nullptr, store.policy(), key});
+      whole->targets.push_back({nullptr, store.policy(), key, true});
     }
     whole->answer_without_state();
     std::vector<outcome> results;

@@ -11,6 +11,7 @@ import subprocess
 import sys
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
+SEEDS = 400
 
 
 @dataclasses.dataclass
@@ -61,6 +62,17 @@ FAULTS = [
 ]
 
 
+def first_breach(simulation: pathlib.Path, row: str) -> re.Match[str] | None:
+    first = 1
+    while first <= SEEDS:  # a run stops at its fifth failure, and those may be of other rows
+        run = [str(simulation), str(first), str(SEEDS + 1 - first)]
+        report = subprocess.run(run, capture_output=True, text=True).stdout
+        if found := re.search(rf"^seed (\d+) breaks.*\n(?:  .*\n)*?  ({row}: .*)", report, re.M):
+            return found
+        first = int(re.findall(r"^seeds \d+ to (\d+)", report, re.M)[0]) + 1
+    return None
+
+
 def main() -> int:
     copy = ROOT / "build" / "old-faults"
     skipped = shutil.ignore_patterns("build", ".git")
@@ -75,9 +87,7 @@ def main() -> int:
         build = ["ninja", "-C", "build", "simulation"]
         subprocess.run(build, cwd=copy, check=True, stdout=subprocess.DEVNULL)
         file.write_text(sound)
-        run = [copy / "build" / "tests" / "simulation", "1", "400"]
-        report = subprocess.run(run, capture_output=True, text=True).stdout
-        found = re.search(rf"^seed (\d+) breaks.*\n(?:  .*\n)*?  ({fault.row}: .*)", report, re.M)
+        found = first_breach(copy / "build" / "tests" / "simulation", fault.row)
         print(f"{fault.name}:", f"seed {found[1]}, {found[2]}" if found else "MISSED", flush=True)
         missed += not found
     return missed

@@ -21,7 +21,7 @@ struct subject {
   std::function<decision(std::uint64_t)> peek;
 
   claim claim_of(std::uint64_t cost) const { return limit->claim("key", cost); }
-  receipt try_reserve(std::uint64_t cost) const { return try_reserve_all(claim_of(cost)); }
+  receipt try_reserve(std::uint64_t cost = 1) const { return try_reserve_all(claim_of(cost)); }
   void set_policy(std::string_view text) const { limit->set_policy(parse_policy(text)); }
 
   /// Makes `calls` calls of cost 1, and counts those that are admitted.
@@ -49,6 +49,9 @@ class behaviours : public ::testing::TestWithParam<subject_factory> {
 
   manual_clock clock;
 };
+
+/// Those of a limiter with keys, to which a call may bring a policy of any kind.
+class keyed_behaviours : public behaviours {};
 
 /// Each kind of policy, admitting five at once and five a second.
 inline constexpr std::array five_a_second{"5/s burst 5", "5/s sliding-log", "5/s fixed-window",

@@ -61,7 +61,21 @@ class window_model final : public model {
   }
 
  private:
+  /// By walking the days.
+  static instant edge_before(instant time, calendar_unit unit) {
+    using namespace std::chrono;
+    sys_days day = floor<days>(time);
+    const auto is_edge = [&] {
+      return unit == calendar_unit::week ? weekday{day} == Monday : year_month_day{day}.day() == 1d;
+    };
+    while (unit != calendar_unit::day && !is_edge()) --day;
+    return day;
+  }
+
   fraction weight(instant call, instant time) const {
+    if (const auto* const quota = policy_.get_if<calendar_quota>()) {
+      return call >= edge_before(time, quota->unit()) ? 1 : 0;
+    }
     const std::chrono::nanoseconds period = policy_.period();
     if (policy_.name() == sliding_log::name) return time - call < period ? 1 : 0;
     const auto windows_ago =

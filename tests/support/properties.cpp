@@ -34,6 +34,10 @@ class dice {
     if (kind == 0) return sliding_log{count, period};
     if (kind == 1) return fixed_window{count, period};
     if (kind == 2) return sliding_window{count, period};
+    if (kind == 3) {
+      using enum calendar_unit;
+      return calendar_quota{count, std::array{day, week, month, month}.at(below(4))};
+    }
     const detail::wide most_burst =
         detail::times(detail::ticks(max_refill), count) / detail::ticks(period);
     return token_bucket{count, period,
@@ -71,6 +75,7 @@ class random_run {
   void step() {
     pass_time();
     if (!open_.empty() && roll_.below(4) == 0) settle_oldest();
+    if (roll_.below(6) == 0) return take_what_fits();
     const instant now = clock_.now();
     const std::uint64_t cost = roll_.up_to(policy_.largest_cost() + 2) - 1;
     const bool fits = cost <= naive_->remaining(now);
@@ -92,6 +97,21 @@ class random_run {
     } else if (choice > 1) {
       clock_.advance(roll_.up_to(policy_.period()) * (choice == 2 ? 2 : 1) / (choice == 2 ? 1 : 8));
     }
+  }
+
+  void take_what_fits() {
+    const instant now = clock_.now();
+    const std::uint64_t room = naive_->remaining(now);
+    const std::uint64_t amount = roll_.up_to(policy_.largest_cost() + 1);
+    std::uint64_t taken = std::min(amount, room);
+    if (roll_.below(2) == 0) {
+      EXPECT_EQ(limit_.limit->try_acquire_up_to("key", amount).taken(), taken);
+    } else {
+      limit_.limit->lower_remaining("key", amount - 1);
+      taken = detail::excess(room, amount - 1);
+    }
+    naive_->take(now, taken);
+    expect_matches(limit_.peek(0), *naive_, now, 0);
   }
 
   decision call(std::uint64_t verb, std::uint64_t cost) {
@@ -128,7 +148,7 @@ class random_run {
 TEST_P(behaviours, decisions_equal_those_of_exact_fractions) {
   for (std::uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
     dice roll{seed};
-    const any_policy policy = roll.policy(seed % 4);
+    const any_policy policy = roll.policy(seed % 5);
     at(roll.up_to(nanoseconds{24h * 365 * 60}));
     random_run run{roll, policy, make(policy), clock};
     for (int step = 0; step < 50 && !HasFailure(); ++step) {

@@ -13,6 +13,7 @@
 #include <dripgate/detail/background.hpp>
 #include <dripgate/detail/context_watch.hpp>
 #include <dripgate/detail/operation.hpp>
+#include <dripgate/detail/remote.hpp>
 #include <dripgate/detail/spin_lock.hpp>
 
 namespace dripgate::detail {
@@ -33,7 +34,7 @@ class pending_call final : public context_user {
     if (auto slot = call->waiting_->cancellation_slot(); slot.is_connected()) {
       slot.assign([weak = std::weak_ptr{call}, honoured](asio::cancellation_type kind) {
         const std::shared_ptr alive = weak.lock();
-        if (alive && !!(kind & honoured)) alive->complete(errc::cancelled, Results{}...);
+        if (alive && !!(kind & honoured)) alive->cancel();
       });
     }
     if (asio::execution_context* const context = call->waiting_->handlers_context()) {
@@ -42,21 +43,34 @@ class pending_call final : public context_user {
     return call;
   }
 
-  void keep_until_it_ends(std::shared_ptr<void> guard) {
+  void keep_until_it_ends(ask_guard guard) {
     const std::lock_guard hold{lock_};
+    if (is_answered_) guard.note_answered();
     if (waiting_) guard_ = std::move(guard);
   }
 
-  void complete(std::error_code error, Results... results) {
+  /// The results are made only for a caller who is still there, since its gates may be gone after.
+  template <class... Make>
+  bool complete(std::error_code error, const Make&... make) {
     const std::lock_guard hold{lock_};
-    guard_.reset();
-    if (waiting_)
-      waiting::complete(std::move(waiting_), callback_home(), error, std::move(results)...);
+    if (!waiting_) return false;
+    is_answered_ = true;
+    guard_.note_answered();
+    waiting::complete(std::move(waiting_), callback_home(), error, make()...);
+    return true;
+  }
+
+  void cancel() {
+    const std::lock_guard hold{lock_};
+    guard_ = {};
+    if (waiting_) {
+      waiting::complete(std::move(waiting_), callback_home(), errc::cancelled, Results{}...);
+    }
   }
 
   void leave(asio::execution_context& /*ending*/) override {
     std::unique_lock hold{lock_};
-    guard_.reset();
+    guard_ = {};
     const auto uncalled = std::move(waiting_);
     hold.unlock();  // destroying the handler runs the user's code
   }
@@ -68,7 +82,8 @@ class pending_call final : public context_user {
 
   spin_lock lock_;
   typename waiting::owner waiting_;
-  std::shared_ptr<void> guard_;
+  ask_guard guard_;
+  bool is_answered_ = false;
 };
 
 template <class... Results>
@@ -80,16 +95,16 @@ struct call_initiation {
   template <class Handler, class Start>
   void operator()(Handler handler, Start start, asio::cancellation_type honoured) const {
     const auto call = pending_call<Handler, Results...>::start(std::move(handler), honoured);
-    std::shared_ptr<void> guard = start([call](std::error_code error, Results... results) {
-      call->complete(error, std::move(results)...);
+    ask_guard guard = start([call](std::error_code error, const auto&... make) {
+      return call->complete(error, make...);
     });
     if (guard) call->keep_until_it_ends(std::move(guard));
   }
 };
 
 /// Runs `start(complete)` when the operation begins. That must not throw, and must see to it that
-/// `complete(error, results...)` is called once, on any thread. What it returns is released before
-/// the operation ends, whichever way.
+/// `complete(error, make...)` is called once, on any thread, with a function that makes each
+/// result. The guard that it returns goes before the operation ends, whichever way.
 template <class... Results, class Start, class Token>
 auto async_call(Start start, asio::cancellation_type honoured, Token&& token) {
   check_not_null(token);

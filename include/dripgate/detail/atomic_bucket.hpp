@@ -23,7 +23,7 @@ class atomic_bucket {
     for (int pauses = first_backoff;; pauses = back_off(pauses)) {
       const std::uint64_t high = word_.high();
       const wide word = join_halves(high, word_.low());
-      const token_bucket policy{token_bucket::unchecked{}, count_.load(std::memory_order_acquire),
+      const token_bucket policy{unchecked{}, count_.load(std::memory_order_acquire),
                                 period_.load(std::memory_order_acquire),
                                 burst_.load(std::memory_order_acquire)};
       if ((word & one_generation) == 0) [[unlikely]] {
@@ -43,9 +43,9 @@ class atomic_bucket {
   // Calls of `open` and `close` alternate, starting with `open`, under the owner's lock.
 
   void open(const token_bucket& policy, token_bucket::state state) {
-    count_.store(policy.count_, std::memory_order_release);
-    period_.store(policy.period_, std::memory_order_release);
-    burst_.store(policy.burst_, std::memory_order_release);
+    count_.store(policy.count(), std::memory_order_release);
+    period_.store(ticks(policy.period()), std::memory_order_release);
+    burst_.store(policy.burst(), std::memory_order_release);
     next_generation(state.full_at.get());
   }
 

@@ -58,6 +58,13 @@ class call_log {
   /// Counts this log's memory, and that of its copies, against `budget`. Call it before it grows.
   void draw_on(log_budget& budget) { budget_ = &budget; }
 
+  /// With the same budget.
+  call_log empty_like() const {
+    call_log fresh;
+    fresh.budget_ = budget_;
+    return fresh;
+  }
+
   bool empty() const { return ring_ == nullptr && newest_.total == 0; }
   std::size_t size() const { return empty() ? 0 : older() + 1; }
   instant newest() const { return newest_.at; }

@@ -1,151 +1,96 @@
-// The states of a keyed limiter: its shards, their memory, and the sweeps that make room.
+// The states of a keyed limiter: its shards, and the rounds over them that make room.
 // Safe from any thread.
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include <dripgate/detail/key_hasher.hpp>
-#include <dripgate/detail/locked_shard.hpp>
+#include <dripgate/detail/key_shard.hpp>
 
 namespace dripgate::detail {
 
-template <policy_or_any Policy>
 class key_table {
  public:
-  key_table(const Policy& policy, std::size_t max_keys, std::size_t max_log_bytes, clock_ref clock)
-      : allowance_{max_keys, max_log_bytes},
-        clock_{clock},
-        policy_{policy},
-        memory_{memory_for(policy)},
-        swept_at_(allowance_.plan().shards()),
-        shards_(allowance_.plan().shards()) {
-    for (std::size_t i = 0; i < shards_.size(); ++i) {
-      shards_[i].emplace(policy, memory_->grid_of(i), allowance_);
-    }
-  }
+  key_table(const any_policy& policy, std::size_t max_keys, std::size_t max_log_bytes,
+            clock_ref clock);
 
-  /// Also starts to fetch the key's memory.
-  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key) const {
+  /// Also starts to fetch the key's memory, among the slots of this kind or of the own policy's.
+  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key, std::size_t kind) const {
     const fingerprint print = key.visit(hash_);
-    shard_of(print).prefetch(print);
+    shard_of(print).prefetch(print, kind);
     return print;
   }
+  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key) const {
+    return fingerprint_of(key, own_kind_.load(std::memory_order_relaxed));
+  }
 
-  /// Runs `step(shard, state, now)` on the state that decides for `key`, under its lock.
-  template <class Step>
-  [[gnu::always_inline]] decision apply(fingerprint key, slot_need need, std::optional<instant> at,
-                                        const Step& step) const {
-    shard_type& locked = shard_of(key);
-    decision answer;
-    const auto attempt = [&](auto& shard) __attribute__((always_inline)) {
-      instant now = at ? *at : clock_.now();
-      auto* const state = shard.state_of(key, now, need);
-      if (state == nullptr) return false;
-      locked.publish_grid(shard);
-      answer = step(shard, *state, now);
-      return true;
-    };
-    while (!locked.with(attempt)) [[unlikely]] {
-      sweep_for_room();
-      need.may_sweep = false;
+  /// It is quickest if the policy is of this kind. `brought` is null for the own policy.
+  template <pure_policy Kind>
+  [[gnu::always_inline]] decision acquire(fingerprint key, const Kind* brought, std::uint64_t cost,
+                                          std::optional<instant> at) {
+    key_shard& shard = shard_of(key);
+    shard.lock();
+    const instant now = at ? *at : clock_.now();
+    if (decision answer; shard.acquire_as_usual(key, brought, now, cost, answer)) [[likely]] {
+      shard.unlock();
+      return answer;
     }
-    return answer;
+    // Through a copy, so that only this path needs a decision in memory.
+    const decision answer = acquire_and_unlock(
+        key, brought != nullptr ? packed_policy{*brought} : packed_policy{}, cost, now);
+    return decision{answer};
   }
 
-  void reset(fingerprint key) {
-    shard_of(key).with([&](auto& shard) { shard.reset(key, clock_.now()); });
-  }
+  decision ask(claim& wanted, intent purpose, std::optional<instant> at);
+  void settle(const claim& charged, std::uint64_t actual);
+  void reset(fingerprint key);
 
-  /// Adds up `count(shard)`.
-  template <class Count>
-  std::uint64_t sum(const Count& count) const {
-    std::uint64_t total = 0;
-    for (auto& shard : shards_) total += shard->with(count);
-    return total;
-  }
-
-  Policy policy() const {
-    const std::lock_guard hold{policy_mutex_};
-    return policy_;
-  }
+  std::size_t live_keys() const;
+  std::uint64_t overflowed() const;
+  any_policy policy() const;
 
   /// Gets all the memory for a change of policy, and gives the change, which cannot fail. That says
   /// whether the policy was another.
-  std::function<bool()> prepare_policy(const Policy& next) {
-    if (next == policy()) return [this, next] { return respell(next), false; };
-    return visit_kind(next, [&]<class Kind>(const Kind& typed) -> std::function<bool()> {
-      const auto rare_parts =
-          std::make_shared<std::vector<typename key_shard<Kind>::rare_part>>(shards_.size());
-      for (auto& each : *rare_parts) each = key_shard<Kind>::make_rare_part(allowance_);
-      return [this, next, typed, rare_parts, memory = memory_for(next)] {
-        const std::lock_guard hold{policy_mutex_};
-        for (std::size_t i = 0; i < shards_.size(); ++i) {
-          shards_[i]->set_policy(typed, memory->grid_of(i), std::move((*rare_parts)[i]), clock_);
-        }
-        memory_ = memory;
-        policy_ = next;
-        return true;
-      };
-    });
-  }
+  std::function<bool()> prepare_policy(const any_policy& next);
 
  private:
-  using shard_type = locked_shard<Policy>;
+  key_shard& shard_of(fingerprint key) const { return *shards_[key & shard_mask_]; }
 
-  std::shared_ptr<slot_memory> memory_for(const Policy& policy) const {
-    return visit_kind(policy, [this]<class Kind>(const Kind&) {
-      return std::make_shared<slot_memory>(allowance_.plan(), key_shard<Kind>::slot_bytes);
-    });
-  }
+  decision acquire_and_unlock(fingerprint key, const packed_policy& brought, std::uint64_t cost,
+                              instant now);
+  decision ask_locked(std::unique_lock<key_shard>& hold, claim& wanted, intent purpose,
+                      instant now);
+  template <class Attempt>
+  bool with_room(std::unique_lock<key_shard>& hold, instant now, const Attempt& attempt);
+  void make_room(lack lacking);
+  void sweep_for_room(instant now);
+  void fold_for_room(instant now);
+  void free_policy_ids(instant now);
+  std::chrono::nanoseconds rest_between_rounds() const;
 
-  void respell(const Policy& equal) {
-    const std::lock_guard hold{policy_mutex_};
-    if (policy_ == equal) policy_ = equal;
-  }
-
-  shard_type& shard_of(fingerprint key) const { return *shards_[key & shard_mask_]; }
-
-  /// Drops rested keys, shard after shard, until there is room. A shard rests between sweeps for
-  /// a time that grows with the table, so a flood cannot make sweeping the main work.
-  [[gnu::noinline]] void sweep_for_room() const {
-    constexpr std::size_t most_keys_per_call = 100'000;
-    constexpr std::chrono::nanoseconds rest_per_key{100};
-    const std::size_t max_keys = allowance_.plan().max_keys();
-    const std::lock_guard hold{sweep_mutex_};
-    const instant now = clock_.now();
-    for (std::size_t swept = 0; swept < most_keys_per_call; swept += max_keys / shards_.size()) {
-      const bool is_short = allowance_.out_of_slots() || allowance_.low_on_log_memory();
-      if (!is_short || !allowance_.sweep_is_due(now)) return;
-      shards_[next_to_sweep_]->with([now](auto& shard) { shard.sweep(now); });
-      swept_at_[next_to_sweep_] = now;
-      next_to_sweep_ = (next_to_sweep_ + 1) & shard_mask_;
-      if (const std::optional<instant> last = swept_at_[next_to_sweep_]) {
-        allowance_.next_sweep_at(*last + rest_per_key * static_cast<std::int64_t>(max_keys));
-      }
-    }
-  }
-
-  mutable key_allowance allowance_;
+  table_commons commons_;
   key_hasher hash_;
   clock_ref clock_;
+  std::atomic<std::size_t> own_kind_;
+  bool counts_places_;
 
   mutable std::mutex policy_mutex_;
-  Policy policy_;
-  std::shared_ptr<slot_memory> memory_;
+  any_policy policy_;
 
-  mutable std::mutex sweep_mutex_;
-  mutable std::vector<std::optional<instant>> swept_at_;
-  mutable std::size_t next_to_sweep_ = 0;
+  std::mutex room_mutex_;
+  std::vector<std::optional<instant>> swept_at_;
+  std::size_t next_to_sweep_ = 0;
+  std::size_t next_to_fold_ = 0;
+  instant next_census_;
 
-  // Last, since their states lie in `memory_` and draw on `allowance_`.
-  mutable std::vector<std::optional<shard_type>> shards_;
+  // Last, since their states lie in `commons_`.
+  mutable std::vector<std::optional<key_shard>> shards_;
   std::size_t shard_mask_ = shards_.size() - 1;
 };
 

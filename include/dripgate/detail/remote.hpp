@@ -8,15 +8,17 @@
 #include <memory>
 #include <span>
 #include <system_error>
+#include <utility>
 
 #include <dripgate/gate.hpp>
 
 namespace dripgate::detail {
 
 /// Gets the claims as charged, and a decision for each. With an error, none of them admits. It runs
-/// on the remote's thread, and must not block.
+/// on the remote's thread, and must not block. It says whether its caller was still there: if not,
+/// what was admitted is refunded.
 using answer_handler =
-    std::function<void(std::error_code, std::span<const claim>, std::span<const decision>)>;
+    std::function<bool(std::error_code, std::span<const claim>, std::span<const decision>)>;
 
 class mixed_sets;
 
@@ -44,9 +46,23 @@ class remote {
   std::shared_ptr<mixed_sets> mixed_;
 };
 
-/// The local claims of a set are taken only after the remote has answered. Destroying this gives
-/// that up, so that their gates are not touched again. The handler is still called.
-using ask_guard = std::shared_ptr<void>;
+/// Belongs to whoever waits for an answer, and must go before the gates do. Without it, local
+/// claims are not taken, and places in flight are freed again. The handler is still called.
+class ask_guard {
+ public:
+  ask_guard() = default;
+  explicit ask_guard(std::shared_ptr<bool> is_answered) : is_answered_{std::move(is_answered)} {}
+
+  /// The answer has reached its caller, who now holds the places.
+  void note_answered() {
+    if (is_answered_) *std::exchange(is_answered_, {}) = true;
+  }
+
+  explicit operator bool() const { return is_answered_ != nullptr; }
+
+ private:
+  std::shared_ptr<bool> is_answered_;
+};
 
 /// Asks for a set that `ask_now` left undecided, as `remote::send` does.
 std::error_code ask_later(std::span<const claim> claims, intent purpose, answer_handler handler,

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include <dripgate/detail/cpu.hpp>
@@ -23,25 +24,16 @@ class slot_table {
     State state;
   };
 
-  explicit slot_table(slot_grid grid) : grid_{grid} {}
-
-  /// Takes over the keys of `other`, each with the state `convert(old state)`.
-  template <class OtherState, class Convert>
-  slot_table(slot_grid grid, slot_table<OtherState>& other, const Convert& convert) : grid_{grid} {
-    add_rows(other.rows());
-    occupied_ = other.occupied();
-    for (std::size_t i = 0; i < size(); ++i) {
-      if (other[i].key != 0) (*this)[i] = {other[i].key, convert(std::move(other[i].state))};
-    }
-  }
-
-  slot_table(slot_table&& other) noexcept
-      : grid_{other.grid_}, rows_{std::exchange(other.rows_, 0)}, occupied_{other.occupied_} {}
-  slot_table& operator=(slot_table&&) = delete;
+  slot_table() = default;
+  slot_table(const slot_table&) = delete;
+  slot_table& operator=(const slot_table&) = delete;
 
   ~slot_table() {
     for (std::size_t row = 0; row < rows_; ++row) std::destroy_n(row_at(row), slots_per_row);
   }
+
+  /// Before it gets its first rows.
+  void place_in(slot_grid grid) { grid_ = grid; }
 
   const slot_grid& grid() const { return grid_; }
   std::size_t rows() const { return rows_; }
@@ -74,7 +66,7 @@ class slot_table {
   }
 
   /// Moves the slots from `position` up into `gap`, and puts `key` at `position`.
-  State& insert(std::size_t position, std::size_t gap, fingerprint key, const State& state) {
+  State& insert(std::size_t position, std::size_t gap, fingerprint key, State state) {
     if ((*this)[gap].key == 0) ++occupied_;
     while (gap > position) {
       const std::size_t run = std::min(gap - position, gap % slots_per_row);
@@ -83,7 +75,27 @@ class slot_table {
       std::move_backward(end - run, end, end + 1);
       gap -= std::max<std::size_t>(run, 1);
     }
-    return ((*this)[position] = {key, state}).state;
+    return ((*this)[position] = {key, std::move(state)}).state;
+  }
+
+  /// The key must be there.
+  void erase(fingerprint key) {
+    std::size_t index = position_of(key);
+    for (; (*this)[index + 1].key != 0 && grid_.home((*this)[index + 1].key) <= index; ++index) {
+      (*this)[index] = std::move((*this)[index + 1]);
+    }
+    (*this)[index] = {};
+    --occupied_;
+  }
+
+  /// `visit` may change the state of the slot that it is given.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (std::size_t row = 0; row < rows_; ++row) {
+      for (slot& each : std::span{row_at(row), slots_per_row}) {
+        if (each.key != 0) visit(each);
+      }
+    }
   }
 
   /// An empty slot's state counts as `dead`, too.
@@ -97,7 +109,8 @@ class slot_table {
     return live;
   }
 
-  /// Drops the `dead` and spreads the rest over `rows`, which are no fewer than before.
+  /// Drops the `dead` and spreads the rest over `rows`, which are no fewer than before. It asks
+  /// once about each slot.
   template <class Dead>
   void rebuild(std::size_t rows, const Dead& dead) {
     const std::size_t old_size = size();

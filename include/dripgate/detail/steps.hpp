@@ -11,16 +11,51 @@
 
 namespace dripgate::detail {
 
+/// What a claim takes of the `room` that there is.
+constexpr std::uint64_t cost_within(std::uint64_t room, const claim& wanted, intent purpose) {
+  if (purpose == intent::lower || purpose == intent::set_remaining)
+    return excess(room, wanted.cost);
+  // With no room at all, it is refused as one unit would be.
+  if (purpose == intent::up_to) return std::min(wanted.cost, std::max<std::uint64_t>(room, 1));
+  return wanted.cost;
+}
+
+template <pure_policy Policy>
+instant charge_time(const Policy& policy, const typename Policy::state& state, instant now) {
+  if constexpr (requires { policy.charge_time(state, now); }) return policy.charge_time(state, now);
+  return now;
+}
+
+template <pure_policy Policy>
+void make_room(const Policy& policy, typename Policy::state& state, instant now,
+               std::uint64_t room) {
+  if (policy.check(state, now, room)) return;
+  const std::uint64_t used = excess(policy.largest_cost(), room);
+  if constexpr (requires { policy.trim(state, now); }) {
+    Policy{unchecked{}, used, ticks(policy.period()), used}.trim(state, now);
+  } else {
+    state = policy.holding({used}, now);
+  }
+}
+
+/// For any purpose but a hold. It leaves the cost that it asked for in `wanted`.
 template <pure_policy Policy>
 decision answer_claim(const Policy& policy, typename Policy::state& state, instant now,
                       std::uint32_t epoch, claim& wanted, intent purpose) {
-  if (purpose == intent::peek || purpose == intent::check)
-    return policy.check(state, now, wanted.cost);
+  if (!may_charge(purpose)) return policy.check(state, now, wanted.cost);
+  if (purpose == intent::charge) {
+    if (policy.count() > 0) {
+      policy.settle(state, now, {charge_time(policy, state, now), 0, wanted.cost});
+    }
+    return policy.check(state, now, 0);
+  }
+  if (purpose == intent::set_remaining) make_room(policy, state, now, wanted.cost);
+  if (purpose != intent::acquire) {
+    wanted.cost = cost_within(policy.check(state, now, 0).remaining(), wanted, purpose);
+  }
   const decision answer = check_and_charge(policy, state, now, wanted.cost);
   wanted.epoch = epoch;
-  wanted.charged_at = now;
-  if constexpr (requires { policy.charge_time(state, now); })
-    wanted.charged_at = policy.charge_time(state, now);
+  wanted.charged_at = charge_time(policy, state, now);
   return answer;
 }
 
@@ -43,18 +78,10 @@ inline claim with_twins(const claim& one, std::span<const claim> all) {
 /// What settling should do, if anything. In a later epoch the estimate can no longer be told from
 /// other use. So nothing is refunded, and an excess counts from now.
 inline std::optional<settlement> settlement_of(const claim& charged, std::uint64_t actual,
-                                               std::uint32_t epoch, instant now) {
-  if (epoch == charged.epoch) return settlement{charged.charged_at, charged.cost, actual};
+                                               bool is_same_epoch, instant now) {
+  if (is_same_epoch) return settlement{charged.charged_at, charged.cost, actual};
   if (actual <= charged.cost) return std::nullopt;
   return settlement{now, 0, actual - charged.cost};
-}
-
-template <pure_policy Policy>
-void settle_claim(const Policy& policy, typename Policy::state& state, instant now,
-                  std::uint32_t epoch, const claim& charged, std::uint64_t actual) {
-  if (const auto correction = settlement_of(charged, actual, epoch, now)) {
-    policy.settle(state, now, *correction);
-  }
 }
 
 }  // namespace dripgate::detail

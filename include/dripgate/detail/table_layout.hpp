@@ -55,6 +55,11 @@ class table_plan {
   std::size_t shards() const { return shards_; }
   std::size_t max_rows() const { return max_rows_; }
 
+  std::size_t most_in_a_shard() const { return most_in_a_shard_; }
+
+  /// The fewest rows in which so many keys stay below the load limit.
+  std::size_t rows_for_keys(std::size_t keys) const;
+
   /// How many slots a shard of `rows` may fill before it is rebuilt.
   std::size_t load_limit(std::size_t rows) const;
 
@@ -65,6 +70,7 @@ class table_plan {
   std::size_t max_keys_;
   std::size_t shards_;
   std::size_t max_rows_;
+  std::size_t most_in_a_shard_ = load_limit(max_rows_);
 };
 
 /// Address space for the largest table of a plan. A page costs memory only once it is written.

@@ -1,4 +1,4 @@
-// What the three window policies share: a count, a period, and the arithmetic on whole units.
+// What the window policies share: a count, a period, and the arithmetic on whole units.
 #pragma once
 
 #include <algorithm>
@@ -15,11 +15,18 @@ class window_quota {
   window_quota(units count, period_span period) : count_{count}, period_{period.get()} {
     validate_rate(count_, period_);
   }
+  constexpr window_quota(unchecked /*tag*/, std::uint64_t count, std::uint64_t period,
+                         std::uint64_t /*size*/)
+      : count_{count}, period_{period} {}
 
   constexpr std::uint64_t count() const { return count_; }
   constexpr std::chrono::nanoseconds period() const { return period_; }
   constexpr std::uint64_t largest_cost() const { return count_; }
   constexpr bool operator==(const window_quota&) const = default;
+
+  constexpr instant window_of(instant time) const {
+    return time - time.time_since_epoch() % period_;
+  }
 
  protected:
   /// Debts stop growing here, far beyond any count, so that sums of them cannot overflow.
@@ -27,10 +34,6 @@ class window_quota {
 
   static constexpr std::uint64_t settled(std::uint64_t used, const settlement& correction) {
     return std::min(excess(used, correction.estimate) + correction.actual, deepest_debt);
-  }
-
-  constexpr instant window_of(instant time) const {
-    return time - time.time_since_epoch() % period_;
   }
 
   constexpr std::uint64_t whole_units(const usage& used) const {

@@ -100,9 +100,9 @@ struct adapter<boost::beast::http::request<Body, Fields>> {
                                                     Handler& handler, Request asked,
                                                     endpoint peer) {
     std::vector<claim> claims(wanted.claims().begin(), wanted.claims().end());
-    const auto [error, answers] = co_await async_ask_all(
-        std::move(claims), intent::acquire, boost::asio::as_tuple(boost::asio::use_awaitable));
-    wanted.report(error, answers, result);
+    auto [error, outcome] = co_await async_try_reserve_all(
+        std::move(claims), boost::asio::as_tuple(boost::asio::use_awaitable));
+    wanted.report(error, std::move(outcome), result);
     if (!result.admitted()) co_return with_headers(result, refusal(result, asked));
     co_return with_headers(result, co_await call(handler, std::forward<Request>(asked), peer));
   }

@@ -7,8 +7,8 @@
 #include <system_error>
 #include <vector>
 
-#include <dripgate/gate.hpp>
 #include <dripgate/http/verdict.hpp>
+#include <dripgate/receipt.hpp>
 
 namespace dripgate::http {
 
@@ -38,7 +38,7 @@ class charges {
   std::span<claim> claims() { return claims_; }
 
   /// Adds the gates' answer to `result`. A failure to ask them is 503.
-  void report(std::error_code error, std::span<const decision> answers, verdict& result) const;
+  void report(std::error_code error, receipt outcome, verdict& result) const;
 
  private:
   std::vector<claim> claims_;

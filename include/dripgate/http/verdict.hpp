@@ -4,8 +4,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <dripgate/arguments.hpp>
 #include <dripgate/decision.hpp>
@@ -15,7 +18,8 @@ namespace dripgate::http {
 /// What the headers call a limit that was given no name.
 inline constexpr std::string_view default_name = "default";
 
-/// What a limited handler does with a request. Reusing one saves its allocations.
+/// What a limited handler does with a request. Reusing one saves its allocations. It holds the
+/// request's places in flight until it, and any copy, is cleared or destroyed.
 class verdict {
  public:
   /// Admits, with no headers.
@@ -52,7 +56,12 @@ class verdict {
     }
   }
 
+  // For the library's own parts:
+
+  void keep(std::shared_ptr<void> places) { places_.push_back(std::move(places)); }
+
  private:
+  std::vector<std::shared_ptr<void>> places_;
   unsigned status_ = 200;
   std::string body_;
   std::string state_;

@@ -11,7 +11,9 @@
 #include <utility>
 #include <variant>
 
+#include <dripgate/policy/calendar_quota.hpp>
 #include <dripgate/policy/fixed_window.hpp>
+#include <dripgate/policy/in_flight.hpp>
 #include <dripgate/policy/sliding_log.hpp>
 #include <dripgate/policy/sliding_window.hpp>
 #include <dripgate/policy/token_bucket.hpp>
@@ -24,11 +26,12 @@ struct policy_spelling {
   bool burst_typed = false;   // as opposed to the default of 1
 };
 
-/// Holds one of the four kinds. A limiter that is made from it can change kind while it runs.
+/// Holds one of the kinds. A limiter that is made from it can change kind while it runs.
 class any_policy {
  public:
   /// The kinds.
-  using kinds = std::variant<token_bucket, sliding_log, fixed_window, sliding_window>;
+  using kinds = std::variant<token_bucket, sliding_log, fixed_window, sliding_window,
+                             calendar_quota, in_flight>;
 
   /// From a policy of any kind.
   template <pure_policy Policy>
@@ -58,6 +61,9 @@ class any_policy {
   std::uint64_t largest_cost() const;
   bool is_unlimited() const { return period().count() == 0; }
 
+  /// Whether it is `in_flight`, as opposed to a rate.
+  bool counts_places() const { return std::holds_alternative<in_flight>(kind_); }
+
   /// Its `policy_spelling`.
   bool counts_bytes() const { return spelling_.counts_bytes; }
   bool burst_typed() const { return spelling_.burst_typed; }
@@ -79,6 +85,10 @@ std::ostream& operator<<(std::ostream& out, const any_policy& policy);
 /// What the policy allows, in words: "one every 600 ms; add `burst 20` to allow several at once".
 std::string describe(const any_policy& policy);
 
+/// The same policy, with a burst of `span`'s worth if it is a rate in bytes that was typed without
+/// one. Otherwise such a rate passes a byte at a time.
+any_policy with_burst_for_bytes(const any_policy& policy, time_span span);
+
 /// What a limiter can be made from: one of the kinds, or `any_policy` for all of them.
 template <class Policy>
 concept policy_or_any = std::constructible_from<any_policy, Policy>;
@@ -97,6 +107,12 @@ struct per_kind<Holder, std::variant<Kinds...>> {
 template <template <class> class Holder>
 struct per_kind<Holder, any_policy> : per_kind<Holder, any_policy::kinds> {};
 
+inline constexpr std::size_t kind_count = std::variant_size_v<any_policy::kinds>;
+
+/// The position of `Kind` in `any_policy::kinds`.
+template <pure_policy Kind>
+inline constexpr std::size_t index_of_kind = any_policy::kinds{Kind{unchecked{}, 0, 0, 0}}.index();
+
 template <class Visitor, policy_or_any Policy>
 decltype(auto) visit_kind(const Policy& policy, Visitor&& visitor) {
   if constexpr (std::same_as<Policy, any_policy>) {
@@ -104,6 +120,19 @@ decltype(auto) visit_kind(const Policy& policy, Visitor&& visitor) {
   } else {
     return std::forward<Visitor>(visitor)(policy);
   }
+}
+
+/// The kind for which a call is compiled inline.
+template <policy_or_any Policy>
+using usual_kind = std::conditional_t<std::same_as<Policy, any_policy>, token_bucket, Policy>;
+
+template <pure_policy Kind>
+const Kind* as_kind(const Kind& policy) {
+  return &policy;
+}
+template <pure_policy Kind>
+const Kind* as_kind(const any_policy& policy) {
+  return policy.get_if<Kind>();
 }
 
 [[noreturn]] void throw_wrong_kind(std::string_view expected, const any_policy& given);

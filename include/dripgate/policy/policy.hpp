@@ -86,6 +86,9 @@ typename To::state carry_over(const From& from, typename From::state&& state, co
 
 namespace detail {
 
+/// Makes a policy from numbers that came out of one.
+struct unchecked {};
+
 /// Throws std::invalid_argument unless both are within the exact range.
 void validate_rate(std::uint64_t count, std::chrono::nanoseconds period);
 

@@ -81,6 +81,10 @@ class sliding_log : public detail::window_quota {
     return log;
   }
 
+  /// At each age, the larger cost since then. It dates calls up to an eighth of a period later, and
+  /// so has few entries. `one` is given back if it will do.
+  state stricter(state one, const state& other, instant now) const;
+
   /// Forgets use beyond the count, the oldest first.
   void trim(state& log, instant now) const {
     log.drop_oldest(first_live(log, now));

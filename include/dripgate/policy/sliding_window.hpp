@@ -88,6 +88,14 @@ class sliding_window : public detail::window_quota {
     return {window_of(now), whole_units(used), 0};
   }
 
+  constexpr state stricter(const state& one, const state& other, instant now) const {
+    now = std::max({now, one.start, other.start});
+    const state left = rolled(one, now);
+    const state right = rolled(other, now);
+    return {left.start, std::max(left.current, right.current),
+            std::max(left.previous, right.previous)};
+  }
+
   /// Forgets use beyond the count, the oldest first.
   constexpr void trim(state& windows, instant now) const {
     windows = rolled(windows, now);

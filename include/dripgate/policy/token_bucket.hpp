@@ -12,10 +12,6 @@
 
 namespace dripgate {
 
-namespace detail {
-class atomic_bucket;
-}
-
 /// A bucket holds up to `burst` units, and refills at `count` units per `period`.
 class token_bucket {
  public:
@@ -32,7 +28,9 @@ class token_bucket {
   static token_bucket per_second(double rate, units burst = 1);
 
   /// Admits every cost.
-  static constexpr token_bucket unlimited() { return {unchecked{}, 0, 0, detail::max_uint64}; }
+  static constexpr token_bucket unlimited() {
+    return {detail::unchecked{}, 0, 0, detail::max_uint64};
+  }
 
   /// What it was made from.
   constexpr std::uint64_t count() const { return count_; }
@@ -49,6 +47,10 @@ class token_bucket {
   // For the library's own parts:
 
   static constexpr std::string_view name = "token-bucket";
+
+  constexpr token_bucket(detail::unchecked /*tag*/, std::uint64_t count, std::uint64_t period,
+                         std::uint64_t burst)
+      : count_{count}, period_{period}, burst_{burst} {}
 
   /// One timestamp: when the bucket will be full again. Time is counted in ticks of 1/count ns, so
   /// one unit takes exactly `period` ticks to come back and nothing is rounded.
@@ -97,17 +99,27 @@ class token_bucket {
     return {in_ticks(now) + used.in_parts(period_, burst_)};
   }
 
- private:
-  friend class detail::atomic_bucket;
-  struct unchecked {};
+  /// Like `holding`, with what lies beyond the burst as a debt.
+  constexpr state owing(const usage& used, instant now) const {
+    constexpr std::uint64_t beyond_any_debt = std::uint64_t{1} << 62;
+    return {std::min(in_ticks(now) + used.in_parts(period_, beyond_any_debt),
+                     in_ticks(instant::max()))};
+  }
 
-  constexpr token_bucket(unchecked /*tag*/, std::uint64_t count, std::uint64_t period,
-                         std::uint64_t burst)
-      : count_{count}, period_{period}, burst_{burst} {}
+  /// A state that leaves no more room than either, now or later.
+  static constexpr state stricter(const state& one, const state& other, instant /*now*/) {
+    return {std::max(one.full_at.get(), other.full_at.get())};
+  }
+
+  constexpr bool is_faster_than(const token_bucket& other) const {
+    return detail::times(count_, other.period_) > detail::times(other.count_, period_);
+  }
 
   constexpr detail::wide in_ticks(instant time) const {
     return detail::times(detail::ticks(time), count_);
   }
+
+ private:
   constexpr detail::wide price(std::uint64_t cost) const { return detail::times(cost, period_); }
   constexpr detail::wide backlog(const state& bucket, instant now) const {
     return detail::excess(bucket.full_at.get(), in_ticks(now));

@@ -8,6 +8,7 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include <dripgate/async_ask.hpp>
 #include <dripgate/dripgate.hpp>
@@ -27,6 +28,10 @@ struct limiter_options {
   /// For calls that can be done without, as those of a dry run. Under a flood they fail as
   /// overloaded before any others do.
   bool is_expendable = false;
+
+  /// Whether calls may bring policies of another kind than the limiter's own. Each call then reads
+  /// the key's state of every kind, which costs Redis several times the work.
+  bool mixes_kinds = false;
 };
 
 namespace detail {
@@ -54,23 +59,37 @@ class limiter final : public gate {
     return ask(claim(key, cost), intent::acquire, &error);
   }
 
+  /// The same, under a policy that the call brings. Fails likewise.
+  decision try_acquire(key_view key, const any_policy& policy, units cost = 1) {
+    return ask(claim(key, policy, cost), intent::acquire, nullptr);
+  }
+  decision try_acquire(key_view key, const any_policy& policy, units cost, std::error_code& error) {
+    return ask(claim(key, policy, cost), intent::acquire, &error);
+  }
+
   /// Whether `cost` would be admitted.
   /// Fails with the store's error: in `error` if given, else as std::system_error.
   decision peek(key_view key, units cost = 1) {
     return ask(claim(key, cost), intent::peek, nullptr);
   }
+  decision peek(key_view key, const any_policy& policy, units cost = 1) {
+    return ask(claim(key, policy, cost), intent::peek, nullptr);
+  }
   decision peek(key_view key, units cost, std::error_code& error) {
     return ask(claim(key, cost), intent::peek, &error);
   }
 
-  /// Like `try_acquire`, for a cost that the receipt can correct afterwards. Settling does not wait
-  /// for the store, and is sent ahead of this process's later calls.
-  /// Throws std::system_error if the store fails.
-  receipt try_reserve(key_view key, units estimate) & {
+  /// Like `try_acquire`, for a cost that the receipt can correct afterwards, or for places in
+  /// flight. Settling and freeing do not wait for the store, and are sent ahead of this process's
+  /// later calls. Throws std::system_error if the store fails.
+  receipt try_reserve(key_view key, units estimate = 1) & {
     return try_reserve_all(claim(key, estimate));
   }
+  receipt try_reserve(key_view key, const any_policy& policy, units estimate = 1) & {
+    return try_reserve_all(claim(key, policy, estimate));
+  }
 
-  /// Forgets what `key` has used, for every process.
+  /// Forgets what `key` has used, for every process. A hold and places in flight stay.
   /// Fails with the store's error: in `error` if given, else as std::system_error.
   void reset(key_view key) { reset_and_block(digest(key), nullptr); }
   void reset(key_view key, std::error_code& error) { reset_and_block(digest(key), &error); }
@@ -93,12 +112,27 @@ class limiter final : public gate {
     return async_try_reserve_all({claim(key, estimate)}, std::forward<Token>(token));
   }
 
+  /// Completes with `(error_code, joint_decision)`. Fails with the store's error.
+  template <class Token>
+  auto async_try_acquire_or_ban(key_view key, time_span ban, units cost, Token&& token) {
+    return dripgate::detail::async_ask_as({holding(claim(key, cost), ban)}, intent::acquire_or_ban,
+                                          std::forward<Token>(token), &dripgate::detail::as_joint);
+  }
+
+  /// Completes with `(error_code, joint_decision)`, of which only the code tells anything.
+  /// Fails with the store's error.
+  template <class Token>
+  auto async_hold_for(key_view key, time_span span, Token&& token) {
+    return dripgate::detail::async_ask_as({holding(claim(key, 0), span)}, intent::hold,
+                                          std::forward<Token>(token), &dripgate::detail::as_joint);
+  }
+
   /// Completes with `(error_code)`. Fails with the store's error.
   template <class Token>
   auto async_reset(key_view key, Token&& token) {
     const auto start = [this, digested = digest(key)](auto complete) {
       reset_later(digested, std::move(complete));
-      return nullptr;
+      return dripgate::detail::ask_guard{};
     };
     return dripgate::detail::async_call<>(start, boost::asio::cancellation_type::terminal,
                                           std::forward<Token>(token));
@@ -123,6 +157,7 @@ class limiter final : public gate {
  private:
   key_digest digest(key_view key) const override;
   any_policy do_policy() const override;
+  void check_brought(const any_policy& policy) const override;
   static decision ask(dripgate::claim wanted, intent purpose, std::error_code* error);
   void reset_later(key_digest key, const std::function<void(std::error_code)>& handler);
   void reset_and_block(key_digest key, std::error_code* error);
@@ -130,5 +165,11 @@ class limiter final : public gate {
   std::shared_ptr<detail::client> client_;
   std::shared_ptr<detail::shared_limit> limit_;
 };
+
+/// A `limiter_set` in the store. Each limit is named by `name`, its kind and its period, so adding,
+/// removing or reordering some loses no use of the others.
+/// Throws std::invalid_argument for no policy at all, or for two of one kind and period.
+limiter_set make_limiter_set(store& shared, text_view name, const std::vector<any_policy>& policies,
+                             const limiter_options& options = {});
 
 }  // namespace dripgate::redis

@@ -16,7 +16,7 @@ client::client(std::shared_ptr<transport> link, store_options options, clock_ref
       dispatcher_{
           std::make_shared<dispatcher>(link_, options_.timeout, time == script_time::callers)},
       refusals_{options_.refusal_memory},
-      fallback_{options_.when_failing, clock} {}
+      fallback_{options_.when_failing} {}
 
 std::shared_ptr<client> client::make(std::shared_ptr<transport> link, store_options options,
                                      clock_ref clock, script_time time) {
@@ -50,6 +50,9 @@ std::shared_ptr<shared_limit> client::add_limit(const gate& front, std::string_v
   clashes_->add(limit);
   const std::lock_guard hold{mutex_};
   limits_.emplace(&front, limit);
+  if (limit->counts_places() && !std::exchange(is_renewing_, true)) {
+    link_->post([self = shared_from_this()] { self->renew_places(); });
+  }
   return limit;
 }
 
@@ -61,19 +64,24 @@ void client::remove_limit(const gate& front) {
 
 bool client::ask_now(const shared_limit& limit, claim& wanted, intent purpose, decision& answer) {
   if (made_in_.is_inherited()) return false;
-  wanted.epoch = limit.epoch_of(wanted.key);
-  if (const any_policy policy = limit.policy(); policy.count() == 0) {
-    answer = decide_without_state(policy, wanted.cost);
+  if (purpose == intent::hold || purpose == intent::lift_hold) return false;
+  wanted.epoch = limit.epoch();
+  const any_policy policy = limit.policy_for(wanted);
+  const bool never_fits = wanted.cost > policy.largest_cost();
+  if (policy.largest_cost() == 0 || (never_fits && purpose == intent::check)) {
+    answer = decide_without_state(policy, obeys_holds(purpose) ? wanted.cost : 0);
     return true;
   }
-  return purpose != intent::peek && refusals_.refuses(limit, wanted, clock_.now(), answer);
+  const bool may_recall =
+      purpose == intent::acquire || purpose == intent::check || purpose == intent::acquire_or_ban;
+  return may_recall && refusals_.refuses(limit, policy, wanted, clock_.now(), answer) &&
+         (purpose != intent::acquire_or_ban || answer.held());
 }
 
 std::error_code client::send(std::span<const claim> claims, intent purpose,
                              dripgate::detail::answer_handler handler) {
   if (made_in_.is_inherited()) return errc::inherited;
-  call_ptr asked = make_call(purpose == intent::acquire ? verb::acquire : verb::peek);
-  if (purpose == intent::book) asked->action = verb::book;
+  call_ptr asked = make_call(verb_for(purpose));
   asked->handler = std::move(handler);
   const std::lock_guard hold{mutex_};
   for (const claim& each : claims) add_claim(*asked, each, limits_.at(each.limit));
@@ -85,7 +93,7 @@ std::chrono::nanoseconds client::round_trip() const { return dispatcher_->shorte
 std::error_code client::reset(const std::shared_ptr<shared_limit>& limit, const claim& wiped,
                               dripgate::detail::answer_handler handler) {
   if (made_in_.is_inherited()) return errc::inherited;
-  limit->reset(wiped.key);
+  limit->reset(wiped.key, clock_.now());
   call_ptr wiping = make_call(verb::reset);
   add_claim(*wiping, wiped, limit);
   wiping->handler = std::move(handler);
@@ -120,17 +128,52 @@ std::error_code client::reason_to_turn_away(const call& wanted) const {
 
 void client::settle(const std::shared_ptr<shared_limit>& limit, claim charged,
                     std::uint64_t actual) {
-  if (made_in_.is_inherited() || fallback::settle(*limit, charged, actual, processes())) return;
-  const auto correction = dripgate::detail::settlement_of(
-      charged, actual, limit->epoch_of(charged.key), std::max(clock_.now(), charged.charged_at));
+  if (made_in_.is_inherited()) return;
+  if (limit->counts_places()) {
+    limit->places().give_back(charged.key, charged.cost);
+    return tell_places(limit, charged.key);
+  }
+  if (fallback::settle(*limit, charged, actual, processes())) return;
+  const instant now = std::max(clock_.now(), charged.charged_at);
+  const auto correction =
+      dripgate::detail::settlement_of(charged, actual, limit->epoch_lasts(charged, now), now);
   if (!correction) return;
   charged.charged_at = correction->at;
   charged.cost = correction->estimate;
+  send_settlement(limit, charged, correction->actual);
+}
+
+void client::send_settlement(const std::shared_ptr<shared_limit>& limit, const claim& charged,
+                             std::uint64_t actual) {
   call_ptr amendment = make_call(verb::settle);
   add_claim(*amendment, charged, limit);
-  amendment->actual = correction->actual;
+  amendment->actual = actual;
   const std::lock_guard hold{mutex_};
   std::ignore = submit(std::move(amendment));
+}
+
+/// Every call tells the store what this process holds, so one that does nothing else will do.
+void client::tell_places(const std::shared_ptr<shared_limit>& limit, key_digest key) {
+  claim nothing = bringing({}, in_flight{1});  // since the limit's own policy may keep no state
+  nothing.key = key;
+  nothing.cost = 0;
+  send_settlement(limit, nothing, 0);
+}
+
+/// Four times within the 12 s for which the store keeps them.
+void client::renew_places() {
+  std::vector<std::shared_ptr<shared_limit>> with_places;
+  std::unique_lock hold{mutex_};
+  for (const auto& [front, limit] : limits_) {
+    if (limit->counts_places()) with_places.push_back(limit);
+  }
+  is_renewing_ = !with_places.empty() && !closed_;
+  if (!is_renewing_) return;
+  hold.unlock();
+  for (const std::shared_ptr<shared_limit>& limit : with_places) {
+    for (const key_digest key : limit->places().keys_to_renew()) tell_places(limit, key);
+  }
+  link_->after(std::chrono::seconds{3}, [self = shared_from_this()] { self->renew_places(); });
 }
 
 void client::take_inbox() {
@@ -143,9 +186,12 @@ void client::take_inbox() {
 void client::on_end(call& wanted, const outcome& result) {
   if (is_outage(result.error)) roll_call_->report(result);
   if (!result.error && wanted.decides() && wanted.needs_store()) {
-    if (wanted.action == verb::acquire) refusals_.remember(wanted, clock_.now());
+    if (wanted.action == verb::acquire || wanted.action == verb::ban) {
+      refusals_.remember(wanted, clock_.now());
+    }
     fallback_.saw(wanted, processes());
   }
+  if (!result.error) fallback_.follow(wanted);
   std::unique_lock hold{mutex_};
   const bool is_last = --pending_ == 0 && closed_;
   hold.unlock();
@@ -155,8 +201,15 @@ void client::on_end(call& wanted, const outcome& result) {
     wanted.answers.assign(wanted.claims.size(), decision{});
     if (is_outage(error) && fallback_.stand_in(wanted, processes())) error = {};
   }
-  if (const auto handler = std::exchange(wanted.handler, {})) {
-    handler(error, span_of(wanted.claims), span_of(wanted.answers));
+  const auto handler = std::exchange(wanted.handler, {});
+  const bool is_unwanted =
+      handler && !handler(error, span_of(wanted.claims), span_of(wanted.answers));
+  if (is_unwanted && wanted.action != verb::book && wanted.is_charged()) {
+    for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
+      if (wanted.targets[i].has_state() && wanted.claims[i].cost > 0) {
+        settle(wanted.targets[i].limit, wanted.claims[i], 0);
+      }
+    }
   }
   if (is_last) link_->post([self = shared_from_this()] { self->shut_down(); });
 }

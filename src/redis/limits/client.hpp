@@ -62,6 +62,10 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
  private:
   std::error_code submit(call_ptr wanted);
   std::error_code reason_to_turn_away(const call& wanted) const;
+  void send_settlement(const std::shared_ptr<shared_limit>& limit, const claim& charged,
+                       std::uint64_t actual);
+  void tell_places(const std::shared_ptr<shared_limit>& limit, key_digest key);
+  void renew_places();
   void take_inbox();
   void on_end(call& wanted, const outcome& result);
   void count_failure(const call& wanted, std::error_code error);
@@ -83,6 +87,7 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
   std::unordered_map<const gate*, std::shared_ptr<shared_limit>> limits_;
   std::vector<call_ptr> inbox_;
   std::size_t pending_ = 0;
+  bool is_renewing_ = false;
   bool closed_ = false;
   bool shut_down_ = false;
 };

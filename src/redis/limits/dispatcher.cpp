@@ -117,10 +117,12 @@ std::optional<route> dispatcher::route_for(call& wanted) const {
   for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
     target& each = wanted.targets[i];
     if (each.key.empty()) {
-      each.key =
-          each.limit->key_in_redis(wanted.claims[i].key, each.policy, keys == layout::cluster);
+      // A proxy finds the notes by the first key, so even a call without state needs the usual one.
+      const any_policy named = each.has_state() ? each.policy : each.limit->policy();
+      each.key = each.limit->key_in_redis(wanted.claims[i].key, named, keys == layout::cluster);
+      each.key_kind = named.kind_index();
     }
-    if (!each.has_state()) continue;
+    if (!each.is_sent) continue;
     const route own = route_of(keys, each.key);
     is_common = is_common && common.value_or(own) == own;
     common = own;
@@ -177,10 +179,33 @@ void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& togethe
   for (const call_ptr& each : calls) {
     if (has_several_keys(*each)) {
       decide_apart(each);
-    } else {
+    } else if (calls.size() > 1) {
       send_in_batches(route_for(*each).value_or(to), {each});
+    } else {
+      decide_notes_first(to, each);
     }
   }
+}
+
+/// The hold is obeyed, but carried use is not seen, and a ban waits for a later refusal.
+void dispatcher::decide_notes_first(route to, const call_ptr& whole) {
+  const bool is_for_notes = whole->action == verb::hold || whole->action == verb::lift_hold;
+  const call_ptr first = make_call(is_for_notes ? whole->action : verb::peek);
+  first->claims = whole->claims;
+  first->targets = whole->targets;
+  first->answers = whole->answers;
+  first->started = whole->started;
+  first->keys = scope::notes_only;
+  first->on_part_ended = [self = shared_from_this(), to, whole, is_for_notes,
+                          answers = &first->answers](const outcome& result) {
+    if (result.error || is_for_notes || (whole->decides() && answers->front().held())) {
+      whole->answers = *answers;
+      return self->end(*whole, result);
+    }
+    whole->keys = scope::state_only;
+    self->send_in_batches(to, {whole});
+  };
+  send_in_batches(to, {first});
 }
 
 void dispatcher::note_round_trip(time_point sent_at) {

@@ -44,6 +44,7 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   void send(route to, std::shared_ptr<const batch> together, bool with_source);
   void on_answer(route to, const std::shared_ptr<const batch>& together, const outcome& answer);
   void note_round_trip(time_point sent_at);
+  void decide_notes_first(route to, const call_ptr& whole);
   void decide_apart(const call_ptr& whole);
   void count_in_flight(const batch& together, int change);
   void end(call& wanted, const outcome& result);

@@ -18,12 +18,15 @@ bool is_outage(std::error_code error);
 /// `processes` is how many share the limits, or zero while that is unknown.
 class fallback {
  public:
-  fallback(on_error mode, clock_ref clock) : mode_{mode}, clock_{clock} {}
+  explicit fallback(on_error mode) : mode_{mode} {}
 
   bool can_decide(std::uint64_t processes) const;
 
   /// Notes what the store answered.
   void saw(const call& answered, std::uint64_t processes) const;
+
+  /// Notes a hold that the store has set or lifted.
+  void follow(const call& done) const;
 
   /// For a call that met an outage. Says whether it now has an answer.
   bool stand_in(call& failed, std::uint64_t processes) const;
@@ -34,10 +37,9 @@ class fallback {
 
  private:
   static void decide_on_share(call& failed, std::uint64_t processes);
-  void keep_debt(const call& failed, std::uint64_t processes) const;
+  void keep_on_share(const call& failed, std::uint64_t processes) const;
 
   on_error mode_;
-  clock_ref clock_;
 };
 
 }  // namespace dripgate::redis::detail

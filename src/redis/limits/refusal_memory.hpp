@@ -24,7 +24,7 @@ class refusal_memory {
   void remember(const call& answered, instant now) {
     for (std::size_t i = 0; i < answered.claims.size(); ++i) {
       const decision& answer = answered.answers[i];
-      if (answer) continue;
+      if (answer || answer.counts_places()) continue;  // a place may be freed at any time
       // Twins are refused for the sum of their costs, which says nothing of either alone.
       const auto twins =
           std::ranges::count(answered.targets, answered.targets[i].key, &target::key);
@@ -36,16 +36,17 @@ class refusal_memory {
       const auto asking_took = now - answered.started;
       const instant until =
           answered.started + std::min(answer.retry_after(), asking_took + longest_);
-      const identity claimed = identity_of(*answered.targets[i].limit, answered.claims[i]);
+      const identity claimed = identity_of(answered, i);
       place_of(claimed) = {claimed, answer, now, until};
       last_until_ = std::max(last_until_.load(), until);
     }
   }
 
-  /// Says whether `wanted`, whose epoch must be set, is sure to be refused.
-  bool refuses(const shared_limit& limit, const claim& wanted, instant now, decision& answer) {
+  /// Says whether `wanted` is sure to be refused.
+  bool refuses(const shared_limit& limit, const any_policy& policy, const claim& wanted,
+               instant now, decision& answer) {
     if (now >= last_until_.load(std::memory_order_acquire)) return false;
-    const identity claimed = identity_of(limit, wanted);
+    const identity claimed = identity_of(limit, policy, wanted);
     const std::lock_guard hold{mutex_};
     const entry& known = place_of(claimed);
     if (known.claimed != claimed || now >= known.until) return false;
@@ -57,7 +58,7 @@ class refusal_memory {
   void forget(const call& settled) {
     const std::lock_guard hold{mutex_};
     amended_at(settled, 0) = settled.started;
-    if (!entries_.empty()) place_of(identity_of(*settled.targets[0].limit, settled.claims[0])) = {};
+    if (!entries_.empty()) place_of(identity_of(settled, 0)) = {};
   }
 
  private:
@@ -67,7 +68,7 @@ class refusal_memory {
     std::uint64_t limit = 0;
     key_digest key;
     std::uint64_t cost = 0;
-    std::uint32_t epoch = 0;
+    dripgate::detail::packed_policy policy;
 
     bool operator==(const identity&) const = default;
   };
@@ -79,8 +80,13 @@ class refusal_memory {
     instant until;
   };
 
-  static identity identity_of(const shared_limit& limit, const claim& wanted) {
-    return {limit.id(), wanted.key, wanted.cost, wanted.epoch};
+  static identity identity_of(const shared_limit& limit, const any_policy& policy,
+                              const claim& wanted) {
+    return {limit.id(), wanted.key, wanted.cost, dripgate::detail::packed_policy{policy}};
+  }
+  static identity identity_of(const call& wanted, std::size_t index) {
+    const target& of = wanted.targets[index];
+    return identity_of(*of.limit, of.policy, wanted.claims[index]);
   }
 
   entry& place_of(const identity& claimed) {

@@ -1,9 +1,9 @@
-// Calls that travel together, as the arguments of the script, and its reply as their answers.
-// It does no I/O.
+// Calls that travel together, as the arguments of the script. It does no I/O.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +18,9 @@ namespace dripgate::redis::detail {
 
 class batch {
  public:
+  /// A policy and a cost, with the products that Lua could not work out exactly.
+  using packed_terms = std::array<double, 16>;
+
   /// `time` replaces Redis's own clock.
   explicit batch(std::optional<instant> time = std::nullopt) : time_{time} {}
 
@@ -34,9 +37,6 @@ class batch {
   std::vector<std::error_code> read_reply(std::string_view reply) const;
 
  private:
-  /// A policy and a cost, with the products that Lua could not work out exactly.
-  using packed_terms = std::array<double, 13>;
-
   /// Equal calls on one key are one operation, which the script repeats.
   struct operation {
     std::size_t offset;  // in `encoded_`
@@ -44,10 +44,12 @@ class batch {
   };
 
   struct key_entry {
-    std::uint8_t number;
-    std::size_t last_operation;
+    std::size_t number = 0;
+    std::size_t last_operation = 0;
   };
 
+  bool lays_out_otherwise(const call& wanted) const;
+  key_entry& entry_for(const call& wanted, const target& of);
   bool merge(const call& wanted, std::uint8_t terms);
   std::uint8_t number_of(const packed_terms& terms);
 
@@ -57,7 +59,11 @@ class batch {
   std::vector<packed_terms> terms_;
   std::vector<std::string_view> keys_;
   boost::unordered_flat_map<std::string_view, key_entry, std::hash<std::string_view>> key_entries_;
-  std::string kinds_;    // for each key
+  std::deque<std::string> siblings_;  // the keys that no call holds
+  std::size_t states_ = 0;
+  std::vector<const shared_limit*> plain_limits_;
+  std::vector<const shared_limit*> mixing_limits_;
+  std::string string_keys_;  // for each key, whether it must be a string if it exists
   std::string encoded_;  // for each operation: verb, times, claims, and a key and terms for each
 };
 

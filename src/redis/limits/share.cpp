@@ -33,12 +33,27 @@ sliding_log typed_share(const sliding_log& whole, std::uint64_t parts) {
   return {count, as_period(divide_up(times(ticks(whole.period()), count * parts), whole.count()))};
 }
 
+in_flight typed_share(const in_flight& whole, std::uint64_t parts) {
+  return in_flight{part_of(whole.count(), parts)};
+}
+
+calendar_quota typed_share(const calendar_quota& whole, std::uint64_t parts) {
+  return {std::max<std::uint64_t>(whole.count() / parts, 1), whole.unit()};
+}
+
 /// Its edges must be edges of the whole's windows, or a spent key would start afresh within one.
 /// So the count is rounded down, and the period grows only by whole periods.
 template <pure_policy Window>
 Window typed_share(const Window& whole, std::uint64_t parts) {
   return {std::max<std::uint64_t>(whole.count() / parts, 1),
           as_period(times(ticks(whole.period()), part_of(parts, whole.count())))};
+}
+
+decision ask(claim wanted, intent purpose, std::uint64_t cost) {
+  wanted.cost = cost;
+  decision answer;
+  wanted.limit->ask_now(wanted, purpose, std::nullopt, answer);
+  return answer;
 }
 
 }  // namespace
@@ -71,24 +86,50 @@ void share::reset(key_digest key) {
   spent_.reset(key.low);
 }
 
-void share::saw(key_digest key, const decision& answer, std::uint64_t processes) {
+/// Only the difference is written, so each unit keeps the time at which it was first seen, and in
+/// an outage comes back about when it would have.
+void share::saw(const claim& wanted, const decision& answer, std::uint64_t processes) {
+  if (answer.held()) {
+    return note_hold(wanted.key,
+                     dripgate::detail::later_by(left_.clock().now(), answer.retry_after()));
+  }
+  if (has_holds_) note_hold(wanted.key, {});
+  if (answer.count() == 0 || answer.counts_places()) return;
   const std::lock_guard hold{mutex_};
   divide_among(processes);
-  const std::uint64_t room =
-      std::min(part_of(answer.remaining(), processes), spent_.peek(key.low, 0).remaining());
-  left_.reset(key.low);
-  const std::uint64_t size = left_.peek(key.low, 0).remaining();
-  std::ignore = left_.try_acquire(key.low, dripgate::detail::excess(size, room));
+  const std::uint64_t unspent = ask(claim_on(spent_, wanted), intent::peek, 0).remaining();
+  const std::uint64_t room = std::min(part_of(answer.remaining(), processes), unspent);
+  std::ignore = ask(claim_on(left_, wanted), intent::set_remaining, room);
+}
+
+void share::note_hold(key_digest key, instant until) {
+  claim held = left_.claim(key.low);
+  held.charged_at = until;
+  const bool lifts = until <= left_.clock().now();
+  if (!lifts) has_holds_ = true;
+  std::ignore = ask(held, lifts ? intent::lift_hold : intent::hold, 0);
 }
 
 claim share::claim_like(const claim& wanted, std::uint64_t processes) {
   const std::lock_guard hold{mutex_};
   divide_among(processes);
-  return left_.claim(wanted.key.low, wanted.cost);
+  has_holds_ = true;  // it may be banned
+  return claim_on(left_, wanted);
 }
 
-void share::note_admitted(const claim& wanted) {
-  std::ignore = spent_.try_acquire(wanted.key.low, wanted.cost);
+claim share::claim_on(keyed_limiter<>& table, const claim& wanted) const {
+  claim local = table.claim(wanted.key.low, wanted.cost);
+  if (wanted.brought) {
+    local = bringing(local, share_of(wanted.brought.unpack(), processes_));
+  }
+  local.charged_at = wanted.charged_at;
+  return local;
+}
+
+void share::note_admitted(const claim& local, key_digest key) {
+  claim spent = spent_.claim(key.low);
+  spent.brought = local.brought;
+  std::ignore = ask(spent, intent::acquire, local.cost);
 }
 
 void share::divide_among(std::uint64_t processes) {

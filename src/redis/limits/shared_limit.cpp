@@ -35,7 +35,9 @@ shared_limit::shared_limit(const store_options& store, clock_ref clock, std::str
       name_{escaped(name)},
       group_{escaped(options.group)},
       is_expendable_{options.is_expendable},
+      mixes_kinds_{options.mixes_kinds && !policy.counts_places()},
       policy_{policy} {
+  if (policy.counts_places()) places_.emplace();
   if (store.when_failing == on_error::local) share_.emplace(policy, options.max_keys, clock);
 }
 
@@ -49,20 +51,25 @@ std::function<bool()> shared_limit::prepare_policy(const any_policy& next) {
     const std::lock_guard one_at_a_time{change_mutex_};
     std::unique_lock hold{policy_lock_};
     if (std::exchange(policy_, next) == next) return false;
-    for (auto& epoch : epochs_) ++epoch;
+    epochs_.end_for_all();
+    epoch_ = epochs_.current();
     hold.unlock();
     if (change_share) change_share();
     return true;
   };
 }
 
-std::uint32_t shared_limit::epoch_of(key_digest key) const {
-  return epochs_.at(key.low % epochs_.size()) % epochs_end;
+bool shared_limit::epoch_lasts(const claim& charged, instant now) {
+  const std::lock_guard hold{policy_lock_};
+  return epochs_.lasts(charged.key.low, charged.epoch, now);
 }
 
-void shared_limit::reset(key_digest key) {
-  // A log needs no new epoch: the entry that a refund looks for is gone.
-  if (policy().name() != sliding_log::name) ++epochs_.at(key.low % epochs_.size());
+void shared_limit::reset(key_digest key, instant now) {
+  std::unique_lock hold{policy_lock_};
+  // Which policy charged it is not known here, so this allows for any that a call may bring.
+  epochs_.end_for(key.low, dripgate::detail::later_by(now, 2 * max_period), now);
+  epoch_ = epochs_.current();
+  hold.unlock();
   if (share_) share_->reset(key);
 }
 

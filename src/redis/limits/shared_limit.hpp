@@ -2,7 +2,6 @@
 // Safe from any thread.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -13,52 +12,65 @@
 
 #include <dripgate/redis/limiter.hpp>
 
+#include "keys/epochs.hpp"
+#include "redis/limits/place_book.hpp"
 #include "redis/limits/share.hpp"
 
 namespace dripgate::redis::detail {
 
 class shared_limit {
  public:
-  /// Every epoch is below this, which leaves the top bit to the fallback.
-  static constexpr std::uint32_t epochs_end = 1U << 31;
-
   shared_limit(const store_options& store, clock_ref clock, std::string_view name,
                const any_policy& policy, const limiter_options& options);
 
   /// As it stands in keys.
   const std::string& name() const { return name_; }
   bool is_expendable() const { return is_expendable_; }
+  bool mixes_kinds() const { return mixes_kinds_; }
 
   any_policy policy() const;
+  any_policy policy_for(const claim& wanted) const {
+    return wanted.brought ? wanted.brought.unpack() : policy();
+  }
 
   /// As a gate's. The change says whether the policy was another.
   std::function<bool()> prepare_policy(const any_policy& next);
 
-  /// Changes with the policy, and when `key` or one of the few that share its counter is reset.
-  std::uint32_t epoch_of(key_digest key) const;
+  /// A claim's epoch lasts until the policy changes, or this process resets its key.
+  std::uint32_t epoch() const { return epoch_; }
+  bool epoch_lasts(const claim& charged, instant now);
 
   /// Unlike an address, never used again.
   std::uint64_t id() const { return id_; }
 
   /// Ends the epoch of `key`, and forgets its share.
-  void reset(key_digest key);
+  void reset(key_digest key, instant now);
 
   std::string key_in_redis(key_digest key, const any_policy& policy, bool in_cluster) const;
 
   /// Only with `on_error::local`.
   share& own_share() { return *share_; }
 
+  /// Only for calls in flight.
+  place_book& places() { return *places_; }
+  bool counts_places() const { return places_.has_value(); }
+
  private:
+  static constexpr std::size_t most_resets = 100'000;
+
   std::uint64_t id_;
   std::string prefix_;
   std::string name_;
   std::string group_;
   bool is_expendable_;
-  std::array<std::atomic<std::uint32_t>, 1024> epochs_{};
+  bool mixes_kinds_;
+  std::optional<place_book> places_;
 
   std::mutex change_mutex_;
   mutable dripgate::detail::spin_lock policy_lock_;
   any_policy policy_;
+  dripgate::detail::epochs epochs_{most_resets};
+  std::atomic<std::uint32_t> epoch_{0};
   std::optional<share> share_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 std::vector<std::vector<std::size_t>> claims_by_key(const call& wanted) {
   std::map<std::string_view, std::vector<std::size_t>> found;
   for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
-    if (wanted.targets[i].has_state()) found[wanted.targets[i].key].push_back(i);
+    if (wanted.targets[i].is_sent) found[wanted.targets[i].key].push_back(i);
   }
   std::vector<std::vector<std::size_t>> groups;
   groups.reserve(found.size());
@@ -77,7 +77,8 @@ void split_call::refund_what_was_charged() {
   for (std::size_t key = 0; key < parts_.size(); ++key) {
     if (!admits(*parts_[key])) continue;
     for (const std::size_t index : claims_by_key_[key]) {
-      refunds.push_back(part_for(verb::settle, {index}));
+      if (!whole_->targets[index].has_state()) continue;
+      refunds.push_back(make_refund(*whole_, index));
       refunds.back()->on_part_ended = [](const outcome& /*result*/) {};
     }
   }

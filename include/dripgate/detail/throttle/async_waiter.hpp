@@ -21,9 +21,9 @@ class async_waiter final
     : public waiter,
       public operation<async_waiter<Handler, Receipt...>, Handler, asio::any_io_executor> {
  public:
-  async_waiter(Handler handler, const std::shared_ptr<scheduler>& owner, claim_list wanted)
+  async_waiter(Handler handler, const std::shared_ptr<scheduler>& owner, request wanted)
       : async_waiter::operation{std::move(handler), executor_of(*owner)} {
-    claims = std::move(wanted);
+    ask_for(std::move(wanted));
     takes_receipt = sizeof...(Receipt) > 0;
     if (auto slot = this->cancellation_slot(); slot.is_connected()) {
       slot.template emplace<slot_canceller>(owner, *this);
@@ -49,18 +49,18 @@ struct wait_initiation {
   executor_type get_executor() const { return executor_of(*owner); }
 
   template <class Handler>
-  void operator()(Handler handler, claim_list claims, const wait_limit& limit) const {
+  void operator()(Handler handler, request wanted, const wait_limit& limit) const {
     using entrant = async_waiter<Handler, Receipt...>;
-    enqueue(*owner, *entrant::make(std::move(handler), owner, std::move(claims)).release(), limit);
+    enqueue(*owner, *entrant::make(std::move(handler), owner, std::move(wanted)).release(), limit);
   }
 };
 
 template <class... Receipt, class Token>
-auto async_wait_turn(std::shared_ptr<scheduler> owner, claim_list claims, wait_limit limit,
+auto async_wait_turn(std::shared_ptr<scheduler> owner, request wanted, wait_limit limit,
                      Token&& token) {
   check_not_null(token);
   return asio::async_initiate<Token, void(boost::system::error_code, Receipt...)>(
-      wait_initiation<Receipt...>{std::move(owner)}, token, std::move(claims), std::move(limit));
+      wait_initiation<Receipt...>{std::move(owner)}, token, std::move(wanted), std::move(limit));
 }
 
 }  // namespace dripgate::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 
 #include <dripgate/detail/throttle/waiter.hpp>
 
@@ -17,6 +18,13 @@ class job : public waiter {
   virtual void fail(const std::exception_ptr& fault) = 0;
 
   void finish(scheduler& owner, std::error_code error, std::span<const decision> answers) final;
+
+ protected:
+  /// Before the outcome is given, so that whoever waits for it finds them free.
+  void free_places() { places_.reset(); }
+
+ private:
+  std::unique_ptr<receipt> places_;
 };
 
 }  // namespace dripgate::detail

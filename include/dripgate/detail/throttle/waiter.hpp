@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <system_error>
@@ -20,6 +21,7 @@
 namespace dripgate::detail {
 
 struct waiting_line;
+struct fair_group;
 
 /// The part of a throttle that its waiters, receipts and wrapped work keep alive.
 class scheduler;
@@ -72,7 +74,31 @@ class waiter : public boost::intrusive::list_base_hook<
   /// Called in place of `finish`, without the lock, if that context ends first.
   virtual void discard() {}
 
-  void obey(const std::stop_token& stop, scheduler& owner);
+  /// What most waiters do without, and so lies apart.
+  struct extras {
+    std::optional<std::stop_callback<stop_canceller>> on_stop;
+    instant arrived;  // if its caller told
+
+    // In a fair order:
+    std::uint64_t flow = 0;
+    std::uint32_t weight = 1;
+    fair_group* group = nullptr;
+    std::optional<double> round;  // from when it first heads its line
+  };
+
+  extras& more() { return more_ ? *more_ : *(more_ = std::make_unique<extras>()); }
+  std::uint64_t flow() const { return more_ ? more_->flow : 0; }
+  instant arrived() const { return more_ ? more_->arrived : instant{}; }
+  double round() const { return more_ ? more_->round.value_or(0) : 0; }
+
+  void ask_for(request wanted) {
+    claims = std::move(wanted.claims);
+    if (wanted.flow == 0 && wanted.weight == 1) return;
+    more().flow = wanted.flow;
+    more().weight = wanted.weight;
+  }
+
+  void obey(const wait_limit& limit, scheduler& owner);
   void part_from_slot();
 
   // What it asks:
@@ -95,7 +121,7 @@ class waiter : public boost::intrusive::list_base_hook<
 
  private:
   friend class slot_canceller;
-  std::unique_ptr<std::stop_callback<stop_canceller>> on_stop_;
+  std::unique_ptr<extras> more_;
   slot_canceller* in_slot_ = nullptr;
 };
 

@@ -51,21 +51,30 @@ class submitted final : public job {
       io.run();
     } else if constexpr (std::is_void_v<result>) {
       std::invoke(work_);
-      promise_.set_value();
+      succeed();
     } else {
-      promise_.set_value(std::invoke(work_));
+      succeed(std::invoke(work_));
     }
   }
 
-  void fail(const std::exception_ptr& fault) override { promise_.set_exception(fault); }
+  void fail(const std::exception_ptr& fault) override {
+    free_places();
+    promise_.set_exception(fault);
+  }
 
  private:
+  template <class... Value>
+  void succeed(Value&&... value) {
+    free_places();
+    promise_.set_value(std::forward<Value>(value)...);
+  }
+
   boost::asio::awaitable<void> await_work() {
     if constexpr (std::is_void_v<result>) {
       co_await std::invoke(work_);
-      promise_.set_value();
+      succeed();
     } else {
-      promise_.set_value(co_await std::invoke(work_));
+      succeed(co_await std::invoke(work_));
     }
   }
 
@@ -76,10 +85,11 @@ class submitted final : public job {
 /// Everything is taken by value, since the coroutine outlives the call that made it.
 template <class Work, class... Arguments>
 boost::asio::awaitable<std::remove_cvref_t<typename traits_of<Work, Arguments...>::result>>
-run_in_turn(std::shared_ptr<scheduler> owner, claim_list claims, std::shared_ptr<Work> work,
+run_in_turn(std::shared_ptr<scheduler> owner, request wanted, std::shared_ptr<Work> work,
             Arguments... arguments) {
-  auto turn = async_wait_turn<>(owner, std::move(claims), {}, boost::asio::use_awaitable);
-  co_await std::move(turn);
+  for (claim& each : wanted.claims) each.is_firm = true;
+  auto turn = async_wait_turn<receipt>(owner, std::move(wanted), {}, boost::asio::use_awaitable);
+  const receipt places = co_await std::move(turn);
   if constexpr (traits_of<Work, Arguments...>::is_coroutine) {
     co_return co_await std::invoke(*work, std::move(arguments)...);
   } else {

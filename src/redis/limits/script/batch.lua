@@ -1,73 +1,96 @@
 -- Reads the terms and the states, runs each operation, and writes what changed.
 
-local operations, packed_terms, kinds = ARGV[1], ARGV[2], ARGV[3]
-local policies = { token_bucket, false, window, window } -- in the order of any_policy::kinds
+local operations, packed_terms, string_keys = ARGV[1], ARGV[2], ARGV[3]
+
+-- In the order of any_policy::kinds. The rest are made only when they are needed.
+local policies = { token_bucket, false, window, window }
+local use_readers = { bucket_use, false, window_use, window_use }
+local function policy_for(kind)
+  if not policies[kind] then
+    if kind == SLIDING_LOG then policies[kind], use_readers[kind] = make_sliding_log() end
+    if kind == CALENDAR then policies[kind], use_readers[kind] = make_calendar() end
+    if kind == IN_FLIGHT then policies[kind] = make_in_flight() end
+    if kind == NO_STATE then
+      policies[kind] = function(_, _, _, times) return times, pack('B', times), LATEST end
+    end
+  end
+  return policies[kind], use_readers[kind]
+end
 
 local all_terms, next_terms = {}, 1
 while next_terms <= #packed_terms do
   local kind, count, period, period_ns, cost, price, price_ticks, spare, spare_ticks, actual, at,
-    at_ns, at_index, after = unpack_bytes('<ddddddddddddd', packed_terms, next_terms)
-  if kind == SLIDING_LOG and not policies[kind] then policies[kind] = make_sliding_log() end
+    at_ns, at_index, size, to_notes, flags, after =
+    unpack_bytes('<dddddddddddddddd', packed_terms, next_terms)
   local terms = {
-    kind = kind, apply = policies[kind], count = count, period = period, period_ns = period_ns,
-    cost = cost, length = period + period_ns / 1000, index = false, ticks_per_us = count * 1000,
-    price = price, price_ticks = price_ticks, latest = 0, latest_ticks = 0,
+    kind = kind, apply = policies[kind] or policy_for(kind), count = count, period = period,
+    period_ns = period_ns, cost = cost, length = period + period_ns / 1000, size = size,
+    ticks_per_us = count * 1000, price = price, price_ticks = price_ticks, latest = 0,
+    latest_ticks = 0, to_notes = to_notes, is_brought = flags % 2 == 1, mixes_kinds = flags % 4 >= 2,
   }
-  if terms.apply == token_bucket then -- a call fits if the bucket is full by `latest`
+  if kind == TOKEN_BUCKET then -- a call fits if the bucket is full by `latest`
     terms.latest, terms.latest_ticks = carried(now + spare, now_ns * count + spare_ticks, terms)
+  elseif kind == IN_FLIGHT then -- which has no prices, and sends these in their place
+    terms.holder, terms.heard, terms.held, terms.priority = price, price_ticks, spare, spare_ticks
+    terms.waits = flags >= 4
   end
   if actual >= 0 then -- for a settlement
     terms.actual, terms.at, terms.at_ns, terms.at_index = actual, at, at_ns, at_index
+  elseif at_index >= 0 then -- for a booking or a hold, `at` is a span from now
+    terms.latest_turn = now + at
+    terms.held_until = min(now + at + ceil((now_ns + at_ns) / 1000), YEAR_2250)
   end
-  if at > 0 then terms.latest_turn = now + at end -- for a booking
   all_terms[#all_terms + 1], next_terms = terms, after
 end
 
-if #KEYS == 1 then
-  local stored = byte(kinds) ~= SLIDING_LOG and redis.pcall('GET', KEYS[1])
-  states[1] = type(stored) == 'table' and UNREADABLE or stored
-elseif #KEYS > 1 then
-  -- MGET gives nil for a key of another type, too.
-  states = call('MGET', unpack(KEYS))
-  local absent, count = {}, 0
+-- MGET gives nil for a key of another type, too.
+states = call('MGET', unpack(KEYS))
+local absent, absent_count = {}, 0
+for key = 1, #KEYS do
+  if not states[key] and byte(string_keys, key) == 1 then
+    absent_count = absent_count + 1
+    absent[absent_count] = KEYS[key]
+  end
+end
+if absent_count > 0 and call('EXISTS', unpack(absent)) > 0 then
   for key = 1, #KEYS do
-    if not states[key] and byte(kinds, key) ~= SLIDING_LOG then
-      count = count + 1
-      absent[count] = KEYS[key]
+    if not states[key] and byte(string_keys, key) == 1 and call('EXISTS', KEYS[key]) > 0 then
+      states[key] = UNREADABLE
     end
   end
-  if count > 0 and call('EXISTS', unpack(absent)) > 0 then
-    for key = 1, #KEYS do
-      if not states[key] and call('EXISTS', KEYS[key]) > 0 then states[key] = UNREADABLE end
-    end
+end
+
+local with_notes
+local function decide(terms, key, verb, times)
+  if verb <= SETTLE and not states[key + terms.to_notes] and not terms.mixes_kinds then
+    local fitting, part, use = terms.apply(terms, key, verb, times)
+    if fitting or not use then return fitting, part end
   end
+  with_notes = with_notes or make_notes(policy_for)
+  return with_notes(terms, key, verb, times)
 end
 
 local reply, parts, position = { pack('<I7H', now, now_ns) }, 1, 1
 while position <= #operations do
-  local verb, times, claims, key, terms = byte(operations, position, position + 4)
-  if verb > SETTLE then -- reset
-    call('DEL', KEYS[key])
-    states[key], expiries[key] = false, nil
-  elseif claims == 1 then
-    terms = all_terms[terms]
-    local _, part = terms.apply(terms, key, verb, times)
+  local verb, times, claims, key, key_high, terms = byte(operations, position, position + 5)
+  if claims == 1 then
+    local _, part = decide(all_terms[terms], key + 256 * key_high, verb, times)
     parts = parts + 1
     reply[parts] = part or UNREADABLE
   else -- all or nothing: check each, then charge each
     local all_fit = verb == ACQUIRE
-    for at = position + 3, position + 1 + 2 * claims, 2 do
-      key, terms = byte(operations, at, at + 1)
-      local fitting, part = all_terms[terms].apply(all_terms[terms], key, PEEK, 1)
+    for at = position + 3, position + 3 * claims, 3 do
+      key, key_high, terms = byte(operations, at, at + 2)
+      local fitting, part = decide(all_terms[terms], key + 256 * key_high, PEEK, 1)
       parts, all_fit = parts + 1, all_fit and fitting == 1
       reply[parts] = part or UNREADABLE
     end
-    for at = position + 3, all_fit and position + 1 + 2 * claims or 0, 2 do
-      key, terms = byte(operations, at, at + 1)
-      all_terms[terms].apply(all_terms[terms], key, ACQUIRE, 1)
+    for at = position + 3, all_fit and position + 3 * claims or 0, 3 do
+      key, key_high, terms = byte(operations, at, at + 2)
+      decide(all_terms[terms], key + 256 * key_high, ACQUIRE, 1)
     end
   end
-  position = position + 3 + 2 * claims
+  position = position + 3 + 3 * claims
 end
 
 local last_time, last_expiry

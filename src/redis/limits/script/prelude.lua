@@ -9,23 +9,31 @@ local call, byte, pack, unpack_bytes = redis.call, string.byte, struct.pack, str
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
 local VERSION, UNREADABLE = 1, '\255'
-local PEEK, ACQUIRE, BOOK, SETTLE, BOOKED = 0, 1, 2, 3, 254
-local SLIDING_LOG, SLIDING_WINDOW = 2, 4
+local PEEK, ACQUIRE, BOOK, SETTLE = 0, 1, 2, 3 -- the verbs that a policy knows
+local CHARGE, LOWER, UP_TO, BAN, RESET, HOLD, LIFT = 4, 5, 6, 7, 8, 9, 10
+local NOTED, BOOKED = 253, 254
+local NO_STATE, TOKEN_BUCKET, SLIDING_LOG, FIXED_WINDOW, SLIDING_WINDOW, CALENDAR, IN_FLIGHT =
+  0, 1, 2, 3, 4, 5, 6
 local BUCKET, WINDOW, ENTRY = '<BI6HI5I7I7I7', '<BI6HI7I7I7I7', '<BI7HI7I7'
 local LATEST, YEAR_2250, DEEPEST_DEBT = 2 ^ 53 - 2, 8.836e15, 2 ^ 52
 
 local time = call('TIME')
-local now, now_ns, expiry_shift = time[1] * 1000000 + time[2], 0, 0
-if ARGV[4] then -- a test's time; its keys last a day longer, since that clock may stand still
-  local real = now
+local real_time = time[1] * 1000000 + time[2]
+local now, now_ns, expiry_shift_ms = real_time, 0, 0
+if ARGV[4] then -- a test's time; its keys last three centuries longer, since it may stand still
   now, now_ns = unpack_bytes('<dd', ARGV[4])
-  expiry_shift = real - now + 86400e6
+  expiry_shift_ms = 1e13
 end
 
 local states, expiries = {}, {} -- by the key's index; a state with an expiry is to be written
 
 local function expiry(rested_at)
-  return string.format('%d', ceil((rested_at + expiry_shift) / 1000))
+  return string.format('%d', ceil(rested_at / 1000) + expiry_shift_ms)
+end
+
+local function delete(key)
+  call('DEL', KEYS[key])
+  states[key], expiries[key] = false, nil
 end
 
 local function calls_that_fit(room, terms, times)
@@ -36,7 +44,9 @@ local function can_book(terms, turn)
   return turn <= min(terms.latest_turn or now, YEAR_2250)
 end
 
--- Each policy is `function(terms, key, verb, times)`. It returns how many of `times` equal
--- calls fit, and its part of the reply; or nothing, if the state is unreadable.
+-- Each policy is `function(terms, key, verb, times, afresh)`. It returns how many of `times` equal
+-- calls fit, its part of the reply and, to a PEEK, how many units fit. It returns nothing if the
+-- state is unreadable. For a state that is not to be taken over, it returns nil, nil and the *use*
+-- in it, which notes.lua describes. With `afresh` it takes the state as absent.
 -- To BOOK is to ACQUIRE, but a call that does not fit is charged as of the instant when it will,
 -- if that is soon enough and the state can hold it. The count is then BOOKED.

@@ -1,7 +1,7 @@
 -- The sliding log: a list of calls, each with the running total of costs, modulo 2^52.
 
 local function make_sliding_log()
-  local TOTALS, MOST_ENTRIES, MOST_REWRITTEN = 2 ^ 52, 2 ^ 20, 1000
+  local TOTALS, MOST_ENTRIES, MOST_REWRITTEN = 2 ^ 52, 2 ^ 20, 2 ^ 14
   local damaged
 
   local function entry_at(name, index)
@@ -10,7 +10,7 @@ local function make_sliding_log()
     if type(raw) == 'string' and #raw == 24 then
       local version, at, ns, cost, total = unpack_bytes(ENTRY, raw)
       if version == VERSION and at < YEAR_2250 and ns < 1000 and max(cost, total) < TOTALS then
-        return { at = at, ns = ns, cost = cost, total = total, raw = raw }
+        return { at = at, ns = ns, cost = cost, total = total }
       end
     end
     damaged = true
@@ -29,11 +29,12 @@ local function make_sliding_log()
   end
 
   -- The first entry from `low` on that `holds`, and its index. The answer is mostly at the front.
-  local function first_where(name, low, holds)
+  -- `backwards`, it counts from the newest.
+  local function first_where(name, low, holds, backwards)
     local step, high, found = 1, nil, nil
     while low ~= high do
       local index = high and floor((low + high) / 2) or low + step - 1
-      local entry = entry_at(name, index)
+      local entry = entry_at(name, backwards and -1 - index or index)
       if not entry or holds(entry) then high, found = index, entry else low = index + 1 end
       step = step * 2
     end
@@ -57,43 +58,86 @@ local function make_sliding_log()
     expire(terms, name, at)
   end
 
-  local function settle(terms, name, newest, used)
+  -- A log does not name its period, but it expires one period after its newest entry.
+  local function period_kept(name, newest)
+    local left_ms = call('PTTL', name)
+    return left_ms >= 0 and (left_ms - expiry_shift_ms) * 1000 + real_time - newest.at
+  end
+
+  local function use_in(name, newest, length)
+    local oldest = entry_at(name, 0)
+    if damaged then return end
+    local used = (newest.total - oldest.total + oldest.cost) % TOTALS
+    return { used, 0, newest.at, newest.at + length, SLIDING_LOG, length }
+  end
+
+  -- Pushes raw entries, a thousand at a time, since a call takes only so many arguments.
+  local function push_all(name, raws)
+    for first = 1, #raws, 1000 do
+      call('RPUSH', name, unpack(raws, first, min(first + 999, #raws)))
+    end
+  end
+
+  -- Too far back to amend without holding Redis up, a refund comes off the oldest calls.
+  local function refund_oldest(name, units)
+    local oldest = entry_at(name, 0)
+    local base = oldest.total - oldest.cost
+    local entry, index = first_where(name, 0, function(each)
+      return (each.total - base) % TOTALS > units
+    end)
+    if damaged or not entry then return end
+    call('LSET', name, index, packed(entry.at, entry.ns, (entry.total - base) % TOTALS - units,
+      entry.total))
+    call('LTRIM', name, index, '-1')
+  end
+
+  local function settle(terms, name, newest, used, first_index)
     local charge, change = { at = terms.at, ns = terms.at_ns }, terms.actual - terms.cost
     if expired(charge, terms, now, now_ns) or (change > 0 and used >= TOTALS / 2) then return end
-    local later, entry = {}, newest
-    while entry and nanoseconds_after(entry, charge.at, charge.ns) < 0 do
-      if #later == MOST_REWRITTEN then -- too far back to amend without holding Redis up
-        return change > 0 and append(terms, name, newest, change, now, now_ns)
-      end
-      later[#later + 1] = entry
-      entry = entry_at(name, -1 - #later)
-    end
+    if not terms.at_index then return change > 0 and append(terms, name, newest, change, now, now_ns) end
+    local entry, later = first_where(name, 0, function(each)
+      return nanoseconds_after(each, charge.at, charge.ns) >= 0
+    end, true)
     local logged = entry and nanoseconds_after(entry, charge.at, charge.ns) == 0 and entry.cost or 0
     if damaged or (change < 0 and logged < terms.cost) then return end
+    if later > MOST_REWRITTEN then
+      if change > 0 then return append(terms, name, newest, change, now, now_ns) end
+      call('LTRIM', name, first_index, '-1')
+      return refund_oldest(name, -change)
+    end
 
-    local following = later[#later]
-    local total = following and following.total - following.cost or entry and entry.total or 0
-    local amended = packed(charge.at, charge.ns, logged + change, total + change)
-    if logged + change == 0 then
-      call('LREM', name, '-1', entry.raw)
-    elseif logged > 0 then
-      call('LSET', name, -1 - #later, amended)
-    elseif following then
-      call('LINSERT', name, 'BEFORE', following.raw, amended)
-    else
-      call('RPUSH', name, amended)
+    -- The running totals of all later entries change too.
+    local raws, total = {}, entry and entry.total or nil
+    local rest = later > 0 and call('LRANGE', name, -later, '-1') or {}
+    for i, raw in ipairs(rest) do
+      if #raw ~= 24 then return end
+      local _, at, ns, cost, its_total = unpack_bytes(ENTRY, raw)
+      total, rest[i] = total or its_total - cost, packed(at, ns, cost, its_total + change)
     end
-    for i, each in ipairs(later) do
-      call('LSET', name, -i, packed(each.at, each.ns, each.cost, each.total + change))
+    if logged + change > 0 then
+      raws[1] = packed(charge.at, charge.ns, logged + change, (total or 0) + change)
     end
+    call('LTRIM', name, 0, -1 - later - min(logged, 1))
+    push_all(name, raws)
+    push_all(name, rest)
     newest = entry_at(name, '-1')
     if newest then expire(terms, name, newest.at) end
   end
 
-  return function(terms, key, verb, times)
+  local function use_of(key)
+    damaged = false
+    local newest = entry_at(KEYS[key], '-1')
+    if newest then return use_in(KEYS[key], newest, period_kept(KEYS[key], newest) or 0) end
+  end
+
+  local function log(terms, key, verb, times, afresh)
     local name = KEYS[key]
     damaged = false
-    local newest, used, first, first_index = entry_at(name, '-1'), 0, nil, -1
+    local newest, used, first, first_index = not afresh and entry_at(name, '-1'), 0, nil, -1
+    local kept = newest and period_kept(name, newest) or terms.length
+    if kept > terms.length + 5000 or (terms.is_brought and kept < terms.length * 0.9 - 50000) then
+      return nil, nil, use_in(name, newest, kept)
+    end
     if newest and not expired(newest, terms, now, now_ns) then
       first, first_index = first_where(name, 0, function(entry)
         return not expired(entry, terms, now, now_ns)
@@ -115,7 +159,7 @@ local function make_sliding_log()
     if damaged or not last or behind(last) > used then return end
 
     if verb == SETTLE then
-      settle(terms, name, newest, used)
+      settle(terms, name, newest, used, first_index)
     elseif verb == BOOK and fitting == 0 and can_book(terms, last.at + terms.period) then
       local ns = last.ns + terms.period_ns
       append(terms, name, newest, terms.cost, last.at + terms.period + floor(ns / 1000), ns % 1000)
@@ -123,10 +167,12 @@ local function make_sliding_log()
     elseif verb ~= PEEK and charged > 0 then
       append(terms, name, newest, charged, now, now_ns)
       if newest and first_index ~= 0 then call('LTRIM', name, first_index, '-1') end
-    elseif first and call('PTTL', name) + 2 < (newest.at + terms.length - now) / 1000 then
+    elseif first and kept < terms.length - 2000 and not terms.is_brought then
       expire(terms, name, newest.at) -- the period has grown
     end
     return fitting, pack('<BI7I7HI7I7H', fitting, used - behind(last), last.at, last.ns,
-      behind(last), seen.at, seen.ns)
+      behind(last), seen.at, seen.ns), terms.count - used
   end
+
+  return log, use_of
 end

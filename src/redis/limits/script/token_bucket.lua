@@ -31,9 +31,17 @@ local function settled_bucket(terms, full, ticks, written)
   return full, ticks
 end
 
-local function token_bucket(terms, key, verb, times)
-  local stored, now_ticks = states[key], now_ns * terms.count
-  local full, ticks, written, changed = 0, 0, now, false
+local function bucket_use(stored)
+  if #stored ~= 35 or byte(stored) ~= VERSION then return end
+  local _, period, period_ns, count, full, ticks, written = unpack_bytes(BUCKET, stored)
+  if period == 0 or count == 0 then return end
+  local rate, backlog = count / (period + period_ns / 1000), full - written + ticks / count / 1000
+  return { backlog * rate, rate, written, ceil(written + backlog), TOKEN_BUCKET, 0 }
+end
+
+local function token_bucket(terms, key, verb, times, afresh)
+  local stored, now_ticks = not afresh and states[key], now_ns * terms.count
+  local full, ticks, written, changed, is_other_rate = 0, 0, now, false, false
   if stored then
     if #stored ~= 35 then return end
     local version, period, period_ns, count
@@ -43,8 +51,16 @@ local function token_bucket(terms, key, verb, times)
     end
     if count ~= terms.count or period ~= terms.period or period_ns ~= terms.period_ns then
       if period == 0 then return end
-      full, ticks = at_new_rate(terms, period, period_ns, count, full, ticks, written)
-      changed = true
+      -- A brought policy changes nothing until it charges, so until then a faster writer's rate holds.
+      local is_slower = terms.is_brought
+        and count / (period + period_ns / 1000) > terms.count / terms.length
+      if is_slower and full < now then ticks = 0 end
+      full, ticks = at_new_rate(terms, period, period_ns, count, full, ticks,
+        is_slower and max(now, written) or written)
+      if is_slower and full > terms.latest and verb ~= SETTLE then
+        return nil, nil, bucket_use(stored)
+      end
+      changed, is_other_rate = not terms.is_brought, terms.is_brought
     end
     if written < now then written = now end
   end
@@ -53,7 +69,7 @@ local function token_bucket(terms, key, verb, times)
   local seen, seen_ticks, fitting = full, ticks, 0
   if verb == SETTLE then
     full, ticks = settled_bucket(terms, full, ticks, written)
-    changed = true
+    changed = not is_other_rate or terms.actual > terms.cost
   elseif terms.cost == 0 then
     fitting = times
   else
@@ -79,5 +95,10 @@ local function token_bucket(terms, key, verb, times)
       pack(BUCKET, VERSION, terms.period, terms.period_ns, terms.count, full, ticks, written)
     expiries[key] = full + 1
   end
-  return fitting, pack('<BI7I7', fitting, seen, seen_ticks)
+  local room -- rounded so that it may be one too many, but never too few
+  if verb == PEEK then
+    local backlog = seen - now + (seen_ticks - now_ticks) / terms.ticks_per_us
+    room = floor(terms.size * (1 + 1e-15) + 1e-9 - backlog * terms.count / terms.length)
+  end
+  return fitting, pack('<BI7I7', fitting, seen, seen_ticks), room
 end

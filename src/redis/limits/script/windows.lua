@@ -43,65 +43,71 @@ local function booked_window(terms, current, previous)
   end
 end
 
-local function window(terms, key, verb, times)
+local function window_use(stored, kind)
+  if #stored ~= 37 or byte(stored) ~= VERSION then return end
+  local _, period, period_ns, opened, written, current, previous = unpack_bytes(WINDOW, stored)
+  local length = period + period_ns / 1000
+  local overlap = max(0, min(1, opened + 1 - written / length))
+  local windows = kind == SLIDING_WINDOW and current > 0 and 2 or 1
+  return { current + previous * overlap, 0, written, ceil((opened + windows) * length), kind, length }
+end
+
+local function window(terms, key, verb, times, afresh)
   terms.index = terms.index or index_now(terms)
-  local stored, length, slides = states[key], terms.length, terms.kind == SLIDING_WINDOW
-  local period, period_ns, opened, written = terms.period, terms.period_ns, terms.index, now
-  local index, current, previous, foreign, overlap = opened, 0, 0, false, 0
+  local stored, length = not afresh and states[key], terms.length
+  local slides, changed = terms.kind == SLIDING_WINDOW, false
+  local index, written, current, previous = terms.index, now, 0, 0
   if stored then
     if #stored ~= 37 or byte(stored) ~= VERSION then return end
-    local _
-    _, period, period_ns, opened, written, current, previous = unpack_bytes(WINDOW, stored)
-    local opened_at = opened * (period + period_ns / 1000)
-    if period == 0 or max(opened_at, written) > YEAR_2250 then return end
+    local _, period, period_ns
+    _, period, period_ns, index, written, current, previous = unpack_bytes(WINDOW, stored)
+    local its_length = period + period_ns / 1000
+    if period == 0 or max(index * its_length, written) > YEAR_2250 then return end
     if max(current, previous) > DEEPEST_DEBT then return end
-    index, foreign = opened, period ~= terms.period or period_ns ~= terms.period_ns
-    if foreign then
-      -- Another period opened this window. It ends at the first of this period's edges that is
-      -- after the last charge and a whole period, of either length, after the opening.
-      local other = period + period_ns / 1000
-      index = max(ceil((opened_at + min(other, length)) / length) - 1, floor(written / length))
-      overlap = max(0, min(1, opened + 1 - now / other))
-    end
-    if index < terms.index then
+    if period ~= terms.period or period_ns ~= terms.period_ns then
+      local use = window_use(stored, terms.kind)
+      if terms.is_brought or its_length > length then return nil, nil, use end
+      -- The limiter's own period has grown, and what is in use counts in its window.
+      changed = use[4] > now
+      index, current, previous = terms.index, changed and ceil(use[1]) or 0, 0
+    elseif index < terms.index then
       previous, current = slides and index + 1 == terms.index and current or 0, 0
-      period, period_ns, opened, index = terms.period, terms.period_ns, terms.index, terms.index
-      foreign = false
+      index = terms.index
     end
   end
 
-  local seen, seen_previous, fitting, changed = current, previous, 0, foreign
-  if foreign then seen, seen_previous = current + ceil(previous * overlap), 0 end
+  local seen, seen_previous, opened, fitting, room = current, previous, index, 0, nil
   if verb == SETTLE then
     local function settled(used)
       return min(max(used - terms.cost, 0) + terms.actual, DEEPEST_DEBT)
     end
-    local counts_now = foreign and terms.at >= opened * (period + period_ns / 1000)
-    if counts_now or (not foreign and terms.at_index >= index) then
+    local at_index = terms.at_index or index
+    if at_index >= index then
       current, changed = settled(current), true
-    elseif slides and not foreign and terms.at_index + 1 == index then
+    elseif slides and at_index + 1 == index then
       -- Ahead of a booked window, a refund would make room in the wrong one.
       if index == terms.index or terms.actual > terms.cost then previous = settled(previous) end
       changed = true
     end
   else
-    local fades = seen_previous > 0 and index == terms.index
-    local used = seen + (fades and faded(terms, previous) or seen_previous)
-    fitting = calls_that_fit(terms.count - used, terms, times)
+    local fades = previous > 0 and index == terms.index
+    room = terms.count - current - (fades and faded(terms, previous) or previous)
+    fitting = calls_that_fit(room, terms, times)
     if verb ~= PEEK and fitting * terms.cost > 0 then
-      current, written, changed = current + fitting * terms.cost, max(written, now), true
-    elseif verb == BOOK and fitting == 0 and index == terms.index and not foreign then
+      current, changed = current + fitting * terms.cost, true
+    elseif verb == BOOK and fitting == 0 and index == terms.index then
       local booked, its_use, its_previous = booked_window(terms, current, previous)
       if booked then
         opened, current, previous, fitting = booked, its_use, its_previous, BOOKED
-        written, changed = max(written, now, ceil(opened * length)), true
+        written, changed = max(written, ceil(opened * length)), true
       end
     end
   end
   if changed then
-    states[key] = pack(WINDOW, VERSION, period, period_ns, opened, written, current, previous)
+    states[key] = pack(WINDOW, VERSION, terms.period, terms.period_ns, opened, max(written, now),
+      current, previous)
     local windows = current > 0 and (slides and 2 or 1) or (previous > 0 and 1 or 0)
-    expiries[key] = ((fitting == BOOKED and opened or index) + windows) * length + 1
+    expiries[key] = (opened + windows) * length + 1
   end
-  return fitting, pack('<BI7I7I7', fitting, index, seen, seen_previous)
+  return fitting, pack('<BI7I7I7', fitting, index, seen, seen_previous), room
 end

@@ -76,6 +76,12 @@ std::size_t table_plan::next_rows(std::size_t rows, std::size_t live) const {
   return std::min(small ? rows * 2 : whole_blocks(rows + (rows / 8) + 1), max_rows_);
 }
 
+std::size_t table_plan::rows_for_keys(std::size_t keys) const {
+  std::size_t rows = 1;
+  while (rows < max_rows_ && load_limit(rows) <= keys) rows = next_rows(rows, keys);
+  return rows;
+}
+
 slot_memory::slot_memory(const table_plan& plan, std::size_t slot_bytes)
     : shards_{plan.shards()},
       bytes_{shards_ * plan.max_rows() * slots_per_row * slot_bytes},

@@ -1,0 +1,299 @@
+// Decides any call on a shard: finds what its key has used, under whichever policy, and writes the
+// charge back.
+#include <dripgate/all_or_nothing.hpp>
+#include <dripgate/detail/steps.hpp>
+
+#include "keys/side_tables.hpp"
+
+namespace dripgate::detail {
+
+using std::chrono::nanoseconds;
+
+/// One call, by a policy of this kind.
+template <pure_policy Kind>
+class key_shard::call {
+ public:
+  call(key_shard& shard, const Kind& policy, const claim& wanted, instant now)
+      : shard_{shard},
+        side_{*shard.side_},
+        policy_{policy},
+        brought_{wanted.brought},
+        key_{wanted.key.low},
+        now_{now},
+        slot_{shard.table<Kind>().find(key_)} {
+    if (slot_ != nullptr && shape::of(shard_.writer_of(*slot_)) == shape::of(policy_)) {
+      is_own_shape_ = true;
+    } else {
+      start_afresh();
+    }
+    if constexpr (rate_policy<Kind>) {
+      const carried_use* const noted = shard_.has_notes_ ? side_.carried.find(key_, now_) : nullptr;
+      if (noted != nullptr) carried_ = *noted;
+      if (!is_own_shape_) carry_other_shape();
+    }
+  }
+
+  lack ask(claim& wanted, intent purpose, decision& answer) {
+    auto&& state = open();
+    claim asked = wanted;
+    if (carried_) {
+      if (!fits_beside_carried(state, asked, purpose, answer)) return lack::nothing;
+      if (may_charge(purpose) && purpose != intent::charge) purpose = intent::acquire;
+    }
+    const auto step = [&] {
+      answer = answer_claim(policy_, state, now_, side_.epochs.current(), asked, purpose);
+      return answer && may_charge(purpose) && asked.cost > 0;
+    };
+    const bool changes_anyway = purpose == intent::set_remaining && is_own_shape_;
+    if (!may_charge(purpose)) {
+      step();
+    } else if (const lack lacking = write(state, [&] { return step() || changes_anyway; });
+               lacking != lack::nothing) {
+      return lacking;
+    }
+    wanted = asked;
+    if (carried_ && answer) answer = beside_carried(answer);
+    if (!answer) answer = with_writers_rate(answer, asked.cost);
+    return lack::nothing;
+  }
+
+  /// A refund goes only to the state that was charged, and so never lowers a floor.
+  lack settle(const claim& charged, std::uint64_t actual) {
+    if (actual < charged.cost && !is_own_shape_) return lack::nothing;
+    bool is_same = !rate_policy<Kind> || side_.epochs.lasts(key_, charged.epoch, now_);
+    if (std::same_as<Kind, token_bucket> && is_own_shape_) {
+      is_same = is_same && shard_.writer_of(*slot_) == policy_;  // or it came back at another rate
+    }
+    const std::optional correction = settlement_of(charged, actual, is_same, now_);
+    if (!correction) return lack::nothing;
+    auto&& state = open();
+    if (actual < charged.cost) {  // which needs no room, and so cannot fail
+      const policy_id id = slot_->writer();
+      policy_.settle(state, now_, *correction);
+      slot_->stamp(policy_, id, state, now_);
+      if (!rate_policy<Kind> && policy_.rested(state, now_)) {  // or it would wait for a sweep
+        shard_.table<Kind>().erase(key_);
+        shard_.commons_->give_back_slots(1);
+      }
+      return lack::nothing;
+    }
+    return write(state, [&] { return policy_.settle(state, now_, *correction), true; });
+  }
+
+ private:
+  decltype(auto) open() {
+    return is_own_shape_ ? read_state(policy_, shard_.writer_of(*slot_), *slot_, now_)
+                         : fresh_.open(policy_);
+  }
+
+  void start_afresh() {
+    // The key may have been dropped as rested at a later instant than this reading.
+    now_ = std::max(now_, shard_.reclaimed_at_);
+    auto&& state = fresh_.open(policy_);
+    if constexpr (std::same_as<Kind, sliding_log>) state.draw_on(shard_.commons_->logs());
+    has_slot_ = slot_ != nullptr;
+    kinds::each([&]<class Other>() {
+      if (std::same_as<Other, Kind> || shard_.table<Other>().occupied() == 0) return;
+      has_slot_ = has_slot_ || shard_.table<Other>().find(key_) != nullptr;
+    });
+    if constexpr (rate_policy<Kind>) {
+      if (side_.floors.empty()) return;
+      if (side_.floors.drop_rested(now_)) shard_.reclaimed_at_ = now_;
+      side_.floors.start(policy_, state, !has_slot_, now_);
+      if (!policy_.rested(state, now_)) fresh_.stamp(policy_, own_policy, state, now_);
+    }
+  }
+
+  void carry_other_shape() {
+    if (!has_slot_) return;
+    kinds::each([&]<class Other>() {
+      if constexpr (rate_policy<Other>) {
+        if (const kept_state<Other>* const kept = shard_.table<Other>().find(key_)) {
+          if (!carried_) carried_.emplace();
+          carried_->add(shard_.writer_of(*kept), *kept, now_);
+        }
+      }
+    });
+    if (carried_->until <= now_) carried_.reset();
+  }
+
+  /// Also works out a cost that depends on the room.
+  bool fits_beside_carried(const typename Kind::state& state, claim& asked, intent purpose,
+                           decision& refusal) const {
+    const carried_use::reader seer{policy_};
+    const std::uint64_t carried = carried_->units_for(seer, now_);
+    const std::uint64_t room = policy_.check(state, now_, 0).remaining();
+    asked.cost = cost_within(excess(room, carried), asked, purpose);
+    if (purpose == intent::charge || asked.cost <= excess(room, carried)) return true;
+    refusal = policy_.check(state, now_, asked.cost);
+    if (carried > 0 && !refusal.never()) {
+      const std::uint64_t needed = std::min(asked.cost + carried - room, carried);
+      refusal = refusal.refused_for(carried_->time_to_lose(needed, seer, now_),
+                                    decision::cause::carried_use);
+    }
+    refusal = refusal.with_remaining(excess(room, carried), time_to_rest(seer));
+    return false;
+  }
+
+  decision beside_carried(const decision& admission) const {
+    const carried_use::reader seer{policy_};
+    const std::uint64_t carried = carried_->units_for(seer, now_);
+    if (carried == 0) return admission;
+    return admission.with_remaining(excess(admission.remaining(), carried), time_to_rest(seer));
+  }
+
+  nanoseconds time_to_rest(const carried_use::reader& seer) const {
+    return carried_->time_to_lose(max_uint64, seer, now_);
+  }
+
+  /// Until the next write, a faster writer's rate holds, and shortens the wait.
+  decision with_writers_rate(const decision& refusal, std::uint64_t cost) const {
+    if constexpr (std::same_as<Kind, token_bucket>) {
+      const Kind writer = is_own_shape_ ? shard_.writer_of(*slot_) : policy_;
+      if (writer.is_faster_than(policy_) && !refusal.never()) {
+        const Kind faster{unchecked{}, writer.count(), ticks(writer.period()), policy_.burst()};
+        const decision sooner = faster.check(slot_->open(writer), now_, cost);
+        const decision bare = decision::raw{.count = policy_.count(), .period = policy_.period()};
+        return bare.refused_for(sooner.retry_after(), decision::cause::carried_use)
+            .with_remaining(refusal.remaining(), sooner.reset_after());
+      }
+    }
+    return refusal;
+  }
+
+  /// Runs `change()`, which says whether it changed `state`, and keeps the result.
+  template <class Change>
+  lack write(typename Kind::state& state, const Change& change) {
+    // A log is changed in place, so nothing may fail afterwards.
+    std::optional<policy_id> id = is_own_shape_ ? own_id() : std::nullopt;
+    if (is_own_shape_ && !id) return lack::policy_id;
+    if (!change()) return lack::nothing;
+    if (!id) id = own_id();
+    if (!id) return lack::policy_id;
+    if (!is_own_shape_) {
+      if (const lack lacking = take_slot(); lacking != lack::nothing) return lacking;
+    }
+    slot_->stamp(policy_, *id, state, now_);
+    return lack::nothing;
+  }
+
+  std::optional<policy_id> own_id() const {
+    if (!brought_) return own_policy;
+    policy_registry& policies = shard_.commons_->policies();
+    const policy_id last = slot_ != nullptr ? slot_->writer() : own_policy;
+    return last != own_policy && policies[last] == brought_ ? last : policies.id_of(brought_);
+  }
+
+  lack take_slot() {
+    if (has_slot_ && carried_) {
+      if (!side_.carried.put(key_, *carried_, now_)) return lack::side_room;
+      shard_.has_notes_ = true;
+    }
+    if (slot_ != nullptr) return lack::nothing;
+    if (has_slot_) {
+      kinds::each([&]<class Other>() {
+        if (shard_.table<Other>().find(key_) != nullptr) shard_.table<Other>().erase(key_);
+      });
+    }
+    slot_ = shard_.insert<Kind>(key_, has_slot_, now_);
+    return slot_ != nullptr ? lack::nothing : lack::slot;
+  }
+
+  key_shard& shard_;
+  side_tables& side_;
+  Kind policy_;
+  packed_policy brought_;
+  fingerprint key_;
+  instant now_;
+  kept_state<Kind>* slot_;
+  bool is_own_shape_ = false;
+  bool has_slot_ = true;  // of any kind
+  kept_state<Kind> fresh_;
+  std::optional<carried_use> carried_;
+};
+
+lack key_shard::ask(claim& wanted, intent purpose, instant now, decision& answer) {
+  const fingerprint key = wanted.key.low;
+  const instant asked_end = wanted.charged_at;
+  if (purpose == intent::hold || purpose == intent::lift_hold) {
+    answer = unlimited_admission;
+    if (purpose == intent::hold) return hold(key, asked_end, now);
+    side_->holds.erase(key);
+    return lack::nothing;
+  }
+  const auto* const held =
+      has_notes_ && obeys_holds(purpose) ? side_->holds.find(key, now) : nullptr;
+  instant held_until = held != nullptr ? held->until : instant{};
+  if (has_notes_ && side_->holds.empty() && side_->carried.empty()) has_notes_ = false;
+  if (held != nullptr) wanted.cost = cost_within(0, wanted, purpose);
+
+  const auto decide = [&]<class Kind>(const Kind& policy) {
+    if (policy.count() == 0) {  // it admits everything or nothing, and keeps no state
+      typename Kind::state none;
+      answer = answer_claim(policy, none, now, 0, wanted,
+                            may_charge(purpose) && !is_a_call(purpose) ? intent::charge : purpose);
+      return lack::nothing;
+    }
+    return call<Kind>{*this, policy, wanted, now}.ask(
+        wanted, held != nullptr ? intent::peek : purpose, answer);
+  };
+  const lack lacking =
+      wanted.brought ? wanted.brought.unpack().visit(decide) : policy_.visit(decide);
+  if (lacking != lack::nothing) return lacking;
+  if (purpose == intent::acquire && !wanted.is_firm) side_->gave_receipts = true;
+
+  if (!answer && !answer.never() && held == nullptr && purpose == intent::acquire_or_ban) {
+    if (hold(key, asked_end, now) == lack::nothing) {
+      held_until = asked_end;
+    } else {
+      ++overflowed_;
+    }
+  }
+  if (held_until > now) answer = answer.refused_for(held_until - now, decision::cause::hold);
+  return lack::nothing;
+}
+
+lack key_shard::hold(fingerprint key, instant until, instant now) {
+  const auto* const held = side_->holds.find(key, now);
+  if (until <= (held != nullptr ? held->until : now)) return lack::nothing;
+  if (!side_->holds.put(key, {until}, now)) return lack::side_room;
+  has_notes_ = true;
+  return lack::nothing;
+}
+
+lack key_shard::settle(const claim& charged, std::uint64_t actual, instant now) {
+  const auto amend = [&]<class Kind>(const Kind& policy) {
+    if (rate_policy<Kind> && policy.count() == 0) return lack::nothing;
+    return call<Kind>{*this, policy, charged, now}.settle(charged, actual);
+  };
+  return charged.brought ? charged.brought.unpack().visit(amend) : policy_.visit(amend);
+}
+
+void key_shard::reset(fingerprint key, instant now) {
+  side_->carried.erase(key);
+  kinds::each([&]<class Kind>() {
+    kept_state<Kind>* const kept = rate_policy<Kind> ? table<Kind>().find(key) : nullptr;
+    if (kept == nullptr) return;
+    const Kind writer = writer_of(*kept);
+    auto&& state = kept->open(writer);
+    if (writer.rested(state, now)) return;
+    if (side_->gave_receipts) {
+      side_->epochs.end_for(key, later_by(now, writer.check(state, now, 0).reset_after()), now);
+    }
+    if constexpr (std::same_as<Kind, sliding_log>) {
+      state = state.empty_like();
+    } else {
+      state = writer.holding({}, now);
+    }
+    kept->stamp(writer, kept->writer(), state, now);
+  });
+}
+
+decision key_shard::refuse_for_room(const claim& wanted, instant now) {
+  ++overflowed_;
+  const any_policy policy = wanted.brought ? wanted.brought.unpack() : policy_;
+  return policy.visit([&](const auto& kind) { return kind.check({}, now, 0); })
+      .refused_for(std::chrono::seconds{1}, decision::cause::full_table);
+}
+
+}  // namespace dripgate::detail
