@@ -77,17 +77,15 @@ def guava() -> Results:
     )
 
 
-def flexible(*arguments: object) -> Results:
-    if not (PEERS / "node_modules").exists():
-        if not has("npm", "rate-limiter-flexible"):
+def from_npm(package: str, script: str, *arguments: object) -> Results:
+    if not (PEERS / "node_modules" / package).exists():
+        if not has("npm", package):
             return {}
-        subprocess.run(
-            ["npm", "install", "--silent", "--prefix", PEERS, "rate-limiter-flexible", "ioredis"],
-            check=True,
-        )
-    return run(
-        "node",
-        SOURCES / "flexible.js",
-        *arguments,
-        env={**os.environ, "NODE_PATH": f"{PEERS}/node_modules"},
-    )
+        install = ["npm", "install", "--silent", "--prefix", str(PEERS), package, "ioredis"]
+        subprocess.run(install, check=True)
+    environment = {**os.environ, "NODE_PATH": f"{PEERS}/node_modules"}
+    return run("node", SOURCES / script, *arguments, env=environment)
+
+
+flexible = functools.partial(from_npm, "rate-limiter-flexible", "flexible.js")
+bottleneck = functools.partial(from_npm, "bottleneck", "bottleneck.js")

@@ -2,6 +2,7 @@
 import sys
 
 import library
+import plans
 import servers
 import store
 import streams
@@ -14,6 +15,8 @@ BENCHMARKS = {
         library.calls,
         library.waiting,
         library.quota,
+        plans.plans,
+        plans.jobs,
         streams.pipe,
         servers.http,
         servers.gateway,

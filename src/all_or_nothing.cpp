@@ -17,8 +17,11 @@ bool look_at_all(std::span<claim> claims, std::span<decision> answers, intent pu
                  std::optional<instant> at) {
   bool all_answered = true;
   for (std::size_t i = 0; i < claims.size(); ++i) {
-    claim merged = detail::with_twins(claims[i], claims);
-    if (merged.limit->ask_now(merged, purpose, at, answers[i])) continue;
+    claim& each = claims[i];
+    const std::uint64_t own_cost = std::exchange(each.cost, detail::cost_with_twins(each, claims));
+    const bool answered = each.limit->ask_now(each, purpose, at, answers[i]);
+    each.cost = own_cost;
+    if (answered) continue;
     answers[i] = not_asked;
     all_answered = false;
   }

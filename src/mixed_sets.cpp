@@ -100,7 +100,8 @@ bool mixed_sets::start(const set_ptr& asked) {
 /// The first local key on which the set does not fit beside the others, which it notes as refusing.
 mixed_sets::pledges* mixed_sets::crowded_key(set& asked) {
   for (std::size_t i = 0; i < asked.claims.size(); ++i) {
-    claim joint = with_twins(asked.claims[i], asked.claims);
+    claim joint = asked.claims[i];
+    joint.cost = cost_with_twins(joint, asked.claims);
     const auto others = pledges_.find(key_of(joint));
     if (others == pledges_.end() || joint.cost == 0) continue;
     const std::uint64_t needed = joint.cost + others->second.cost;

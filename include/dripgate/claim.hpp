@@ -23,16 +23,15 @@ struct claim {
   gate* limit = nullptr;
   key_digest key;
   std::uint64_t cost = 1;
+  instant charged_at;  // set when it is charged, so that it can be settled
   detail::packed_policy brought;
 
-  // Set when it is charged, so that it can be settled. A change of policy starts a new epoch.
-  instant charged_at;
-  std::uint32_t epoch = 0;
-
   std::int8_t priority = 0;
-  bool is_firm = false;  // its cost is no estimate, even in a receipt
-  bool has_key = false;
-  bool waits = false;  // if it is refused, it will ask again soon
+  bool is_firm : 1 = false;  // its cost is no estimate, even in a receipt
+  bool has_key : 1 = false;
+  bool waits : 1 = false;  // if it is refused, it will ask again soon
+
+  std::uint32_t epoch = 0;  // of its charge; a change of policy starts a new one
 };
 
 /// Why a limit is asked. All but the first two are for one claim alone.

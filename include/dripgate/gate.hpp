@@ -108,7 +108,7 @@ class gate {
   any_policy policy() const { return do_policy(); }
 
   /// Has calls counted from now on, which costs each an atomic addition.
-  void start_counting() { is_counting_ = true; }
+  void start_counting() { note_unusual(counting, true); }
 
   /// This process's calls since then.
   call_counts counts() const { return {admitted_, refused_}; }
@@ -135,7 +135,7 @@ class gate {
   detail::watchers& watchers() { return watchers_; }
 
   void count_call(bool is_admitted) {
-    if (is_counting_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (is_unusual(counting)) [[unlikely]] {
       (is_admitted ? admitted_ : refused_).fetch_add(1, std::memory_order_relaxed);
     }
   }
@@ -168,6 +168,17 @@ class gate {
     return made;
   }
 
+  /// Bits of one word, so that the usual call pays for one look at them all.
+  static constexpr unsigned counting = 1;
+  static constexpr unsigned holding_all = 2;
+
+  bool is_unusual(unsigned bits) const {
+    return (unusual_.load(std::memory_order_relaxed) & bits) != 0;
+  }
+  void note_unusual(unsigned bit, bool is_so) const {
+    if (is_so != is_unusual(bit)) is_so ? unusual_ |= bit : unusual_ &= ~bit;
+  }
+
   /// Throws std::invalid_argument for a change between a rate and calls in flight.
   void check_same_measure(const any_policy& other) const;
 
@@ -186,7 +197,7 @@ class gate {
   clock_ref clock_;
   key_use keys_;
   bool counts_places_;
-  std::atomic<bool> is_counting_{false};
+  mutable std::atomic<unsigned> unusual_{0};
   std::shared_ptr<detail::remote> remote_;
   detail::watchers watchers_{*this};
   std::atomic<std::uint64_t> admitted_{0};

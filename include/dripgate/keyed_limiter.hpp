@@ -132,7 +132,7 @@ class keyed_limiter final : public gate {
 
   bool ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> at,
                decision& answer) override {
-    answer = table_.ask(wanted, purpose, at);
+    table_.ask(wanted, purpose, at, answer);
     return true;
   }
 
@@ -178,7 +178,9 @@ class keyed_limiter final : public gate {
     wanted.key = digest(key);
     wanted.cost = cost;
     wanted.brought = brought;
-    return table_.ask(wanted, intent::peek, std::nullopt);
+    decision answer;
+    table_.ask(wanted, intent::peek, std::nullopt, answer);
+    return answer;
   }
 
   mutable detail::key_table table_;

@@ -2,7 +2,6 @@
 // Threads: safe from any thread.
 #pragma once
 
-#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <mutex>
@@ -48,29 +47,33 @@ class alignas(detail::cache_line) limiter final : public gate {
       if constexpr (std::same_as<Kind, in_flight>) detail::throw_place_would_leak();
       return check_and_charge(policy, state, clock().now(), cost);
     };
-    if (is_held()) [[unlikely]] {
+    if (is_unusual(counting | holding_all)) [[unlikely]] {
       const decision answer = try_acquire_all(claim(cost));
       return decision{answer};  // a copy, as in `apply`
     }
-    const decision answer = apply(step);
-    count_call(static_cast<bool>(answer));
-    return answer;
+    return apply(step);
   }
 
   /// Whether `cost` would be admitted. It charges nothing, so `remaining()` still includes it.
   decision peek(units cost = 1) const {
-    dripgate::claim wanted;
-    wanted.cost = cost;
-    return ask(wanted, intent::peek, std::nullopt);
+    if (is_for_places() || is_unusual(holding_all)) [[unlikely]] {
+      dripgate::claim wanted;
+      wanted.cost = cost;
+      const decision answer = ask(wanted, intent::peek, std::nullopt);
+      return decision{answer};
+    }
+    return apply([this, cost](const auto& policy, auto& state, std::uint32_t /*epoch*/) {
+      return policy.check(state, clock().now(), cost);
+    });
   }
 
   /// Like `try_acquire`, for a cost that the receipt can correct afterwards, or for places in
   /// flight, which it holds until it is dropped.
   [[gnu::always_inline]] receipt try_reserve(units estimate = 1) & {
-    if (!is_for_places() || is_held()) return try_reserve_all(claim(estimate));
-    const decision answer = places_.take(estimate);
-    count_call(static_cast<bool>(answer));
-    return {claim(estimate), answer};
+    if (!is_for_places() || is_unusual(counting | holding_all)) {
+      return try_reserve_all(claim(estimate));
+    }
+    return {claim(estimate), places_.take(estimate)};
   }
 
   /// A claim on `cost`, for `try_acquire_all` or a throttle. It takes nothing by itself.
@@ -143,17 +146,16 @@ class alignas(detail::cache_line) limiter final : public gate {
     return std::constructible_from<Policy, in_flight> && counts_places();
   }
 
-  /// True as well for a hold that has ended, until a call notices.
-  bool is_held() const { return held_until_.load(std::memory_order_relaxed) != instant{}; }
-
-  decision ask(dripgate::claim& wanted, intent purpose, std::optional<instant> at) const {
-    if (is_held() || purpose >= intent::acquire_or_ban) [[unlikely]] {
+  [[gnu::always_inline]] decision ask(dripgate::claim& wanted, intent purpose,
+                                      std::optional<instant> at) const {
+    if (is_unusual(holding_all) || purpose >= intent::acquire_or_ban) [[unlikely]] {
       return ask_beside_hold(wanted, purpose, at ? *at : clock().now());
     }
     return ask_policy(wanted, purpose, at);
   }
 
-  decision ask_policy(dripgate::claim& wanted, intent purpose, std::optional<instant> at) const {
+  [[gnu::always_inline]] decision ask_policy(dripgate::claim& wanted, intent purpose,
+                                             std::optional<instant> at) const {
     if (is_for_places()) {
       return purpose == intent::acquire ? places_.take(wanted.cost) : places_.check(wanted.cost);
     }
@@ -168,18 +170,20 @@ class alignas(detail::cache_line) limiter final : public gate {
                                              instant now) const {
     const std::lock_guard one_at_a_time{hold_lock_};
     const instant asked_end = wanted.charged_at;
-    if (held_until_.load() <= now || purpose == intent::lift_hold) held_until_ = instant{};
-    if (purpose == intent::hold) held_until_ = std::max(held_until_.load(), asked_end);
+    if (purpose == intent::lift_hold) held_until_ = {};
+    if (purpose == intent::hold) held_until_ = std::max(held_until_, asked_end);
+    note_unusual(holding_all, held_until_ > now);
     if (purpose == intent::hold || purpose == intent::lift_hold) return unlimited_admission;
-    if (!is_held() || !obeys_holds(purpose)) {
+    if (held_until_ <= now || !obeys_holds(purpose)) {
       const decision answer = ask_policy(wanted, purpose, now);
       const bool bans = purpose == intent::acquire_or_ban && !answer && !answer.never();
       if (!bans || asked_end <= now) return answer;
       held_until_ = asked_end;
+      note_unusual(holding_all, true);
     }
     wanted.cost = detail::cost_within(0, wanted, purpose);
     return ask_policy(wanted, intent::peek, now)
-        .refused_for(held_until_.load() - now, decision::cause::hold);
+        .refused_for(held_until_ - now, decision::cause::hold);
   }
 
   /// Says whether that was a change.
@@ -250,8 +254,9 @@ class alignas(detail::cache_line) limiter final : public gate {
   alignas(detail::cache_line) mutable detail::atomic_bucket bucket_;
   mutable detail::atomic_places places_;  // in place of any other state, for calls in flight
 
-  alignas(detail::cache_line) mutable std::atomic<instant> held_until_{};
   mutable detail::spin_lock hold_lock_;
+  mutable instant held_until_;
+
   mutable detail::spin_lock lock_;
   std::uint32_t epoch_ = 0;  // even, so never equal to a generation of the open bucket
   Policy policy_;

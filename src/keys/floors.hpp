@@ -35,30 +35,22 @@ class floors {
   /// Makes a rested `state` the one that a key starts from. With `is_unknown`, the key may have
   /// been folded under any policy.
   template <pure_policy Kind>
-  void start(const Kind& reader, typename Kind::state& state, bool is_unknown, instant now) const {
-    carried_use::reader seer{reader};
+  [[gnu::always_inline]] void start(const Kind& reader, typename Kind::state& state,
+                                    bool is_unknown, instant now) const {
     for (const any_floor& each : all_) {
-      std::visit(
-          [&]<class Other>(const floor<Other>& other) {
-            if constexpr (std::same_as<Other, Kind>) {
-              if (shape::of(other.policy) == seer.form) {
-                state = reader.stricter(std::move(state),
-                                        read_state(reader, other.policy, other.kept, now), now);
-                return;
-              }
-            }
-            if (!is_unknown) return;
-            carried_use use;
-            use.add(other.policy, other.kept, now);
-            state = reader.stricter(std::move(state),
-                                    reader.holding({use.units_for(seer, now)}, now), now);
-          },
-          each);
+      const auto* const own = std::get_if<floor<Kind>>(&each);
+      if (own != nullptr && shape::of(own->policy) == shape::of(reader)) {
+        state =
+            reader.stricter(std::move(state), read_state(reader, own->policy, own->kept, now), now);
+      } else if (is_unknown) {
+        const usage used{units_of(each, carried_use::reader{reader}, now)};
+        state = reader.stricter(std::move(state), reader.holding(used, now), now);
+      }
     }
   }
 
   /// Says whether there were any.
-  bool drop_rested(instant now) {
+  [[gnu::noinline]] bool drop_rested(instant now) {
     const auto is_rested = [now](const auto& each) {
       return each.policy.rested(each.kept.open(each.policy), now);
     };
@@ -105,6 +97,13 @@ class floors {
   };
   using any_floor = std::variant<floor<token_bucket>, floor<sliding_log>, floor<fixed_window>,
                                  floor<sliding_window>, floor<calendar_quota>>;
+
+  [[gnu::noinline]] static std::uint64_t units_of(const any_floor& other,
+                                                  const carried_use::reader& seer, instant now) {
+    carried_use use;
+    std::visit([&](const auto& each) { use.add(each.policy, each.kept, now); }, other);
+    return use.units_for(seer, now);
+  }
 
   template <pure_policy Kind>
   floor<Kind>* floor_for(const Kind& policy) {

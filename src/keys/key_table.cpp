@@ -27,7 +27,8 @@ key_table::key_table(const any_policy& policy, std::size_t max_keys, std::size_t
 /// Runs `attempt()` until it lacks nothing, and says whether it came to that. Other threads may
 /// take the room that this one makes, so it tries a few times.
 template <class Attempt>
-bool key_table::with_room(std::unique_lock<key_shard>& hold, instant now, const Attempt& attempt) {
+[[gnu::always_inline]] inline bool key_table::with_room(std::unique_lock<key_shard>& hold,
+                                                        instant now, const Attempt& attempt) {
   constexpr int most_attempts = 8;
   lack lacking =
       commons_.low_on_log_memory() && commons_.sweep_is_due(now) ? lack::slot : attempt();
@@ -40,28 +41,24 @@ bool key_table::with_room(std::unique_lock<key_shard>& hold, instant now, const 
   return lacking == lack::nothing;
 }
 
-decision key_table::ask_locked(std::unique_lock<key_shard>& hold, claim& wanted, intent purpose,
-                               instant now) {
-  key_shard& shard = *hold.mutex();
-  decision answer;
-  if (with_room(hold, now, [&] { return shard.ask(wanted, purpose, now, answer); })) return answer;
-  return shard.refuse_for_room(wanted, now);
-}
-
 decision key_table::acquire_and_unlock(fingerprint key, const packed_policy& brought,
                                        std::uint64_t cost, instant now) {
-  std::unique_lock hold{shard_of(key), std::adopt_lock};
-  claim wanted;
-  wanted.key.low = key;
-  wanted.cost = cost;
-  wanted.brought = brought;
-  wanted.is_firm = true;
-  return ask_locked(hold, wanted, intent::acquire, now);
+  key_shard& shard = shard_of(key);
+  std::unique_lock hold{shard, std::adopt_lock};
+  decision answer;
+  if (!with_room(hold, now, [&] { return shard.acquire(key, brought, cost, now, answer); })) {
+    answer = shard.refuse_for_room(brought, now);
+  }
+  return answer;
 }
 
-decision key_table::ask(claim& wanted, intent purpose, std::optional<instant> at) {
-  std::unique_lock hold{shard_of(wanted.key.low)};
-  return ask_locked(hold, wanted, purpose, at ? *at : clock_.now());
+void key_table::ask(claim& wanted, intent purpose, std::optional<instant> at, decision& answer) {
+  key_shard& shard = shard_of(wanted.key.low);
+  std::unique_lock hold{shard};
+  const instant now = at ? *at : clock_.now();
+  if (!with_room(hold, now, [&] { return shard.ask(wanted, purpose, now, answer); })) {
+    answer = shard.refuse_for_room(wanted.brought, now);
+  }
 }
 
 void key_table::settle(const claim& charged, std::uint64_t actual) {
@@ -69,7 +66,7 @@ void key_table::settle(const claim& charged, std::uint64_t actual) {
   std::unique_lock hold{shard};
   const instant now = clock_.now();
   if (!with_room(hold, now, [&] { return shard.settle(charged, actual, now); })) {
-    std::ignore = shard.refuse_for_room(charged, now);
+    std::ignore = shard.refuse_for_room(charged.brought, now);
   }
 }
 

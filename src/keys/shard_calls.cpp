@@ -9,11 +9,13 @@ namespace dripgate::detail {
 
 using std::chrono::nanoseconds;
 
-/// One call, by a policy of this kind.
+/// One call, by a policy of this kind. Every new key comes this way, so the usual steps are
+/// inlined.
 template <pure_policy Kind>
 class key_shard::call {
  public:
-  call(key_shard& shard, const Kind& policy, const claim& wanted, instant now)
+  [[gnu::always_inline]] call(key_shard& shard, const Kind& policy, const claim& wanted,
+                              instant now)
       : shard_{shard},
         side_{*shard.side_},
         policy_{policy},
@@ -29,31 +31,35 @@ class key_shard::call {
     if constexpr (rate_policy<Kind>) {
       const carried_use* const noted = shard_.has_notes_ ? side_.carried.find(key_, now_) : nullptr;
       if (noted != nullptr) carried_ = *noted;
-      if (!is_own_shape_) carry_other_shape();
+      if (!is_own_shape_ && has_slot_) carry_other_shape();
     }
   }
 
-  lack ask(claim& wanted, intent purpose, decision& answer) {
+  [[gnu::always_inline]] lack ask(claim& wanted, intent purpose, decision& answer) {
     auto&& state = open();
-    claim asked = wanted;
+    const std::uint64_t asked_cost = wanted.cost;
+    const instant asked_end = wanted.charged_at;
     if (carried_) {
-      if (!fits_beside_carried(state, asked, purpose, answer)) return lack::nothing;
+      if (!fits_beside_carried(state, wanted, purpose, answer)) return lack::nothing;
       if (may_charge(purpose) && purpose != intent::charge) purpose = intent::acquire;
     }
-    const auto step = [&] {
-      answer = answer_claim(policy_, state, now_, side_.epochs.current(), asked, purpose);
-      return answer && may_charge(purpose) && asked.cost > 0;
-    };
-    const bool changes_anyway = purpose == intent::set_remaining && is_own_shape_;
-    if (!may_charge(purpose)) {
-      step();
-    } else if (const lack lacking = write(state, [&] { return step() || changes_anyway; });
-               lacking != lack::nothing) {
+    // A log is changed in place, so nothing may fail afterwards.
+    const bool may_write = may_charge(purpose);
+    std::optional<policy_id> id = may_write && is_own_shape_ ? own_id() : std::nullopt;
+    lack lacking = may_write && is_own_shape_ && !id ? lack::policy_id : lack::nothing;
+    if (lacking == lack::nothing) {
+      answer = answer_claim(policy_, state, now_, side_.epochs.current(), wanted, purpose);
+      const bool has_changed =
+          wanted.cost > 0 || (purpose == intent::set_remaining && is_own_shape_);
+      if (may_write && answer && has_changed) lacking = write(state, id ? id : own_id());
+    }
+    if (lacking != lack::nothing) {
+      wanted.cost = asked_cost;  // for the next attempt
+      wanted.charged_at = asked_end;
       return lacking;
     }
-    wanted = asked;
     if (carried_ && answer) answer = beside_carried(answer);
-    if (!answer) answer = with_writers_rate(answer, asked.cost);
+    if (!answer && is_own_shape_) apply_writers_rate(answer, wanted.cost);
     return lack::nothing;
   }
 
@@ -77,16 +83,18 @@ class key_shard::call {
       }
       return lack::nothing;
     }
-    return write(state, [&] { return policy_.settle(state, now_, *correction), true; });
+    const std::optional id = own_id();
+    if (id) policy_.settle(state, now_, *correction);
+    return write(state, id);
   }
 
  private:
-  decltype(auto) open() {
+  [[gnu::always_inline]] decltype(auto) open() {
     return is_own_shape_ ? read_state(policy_, shard_.writer_of(*slot_), *slot_, now_)
                          : fresh_.open(policy_);
   }
 
-  void start_afresh() {
+  [[gnu::always_inline]] void start_afresh() {
     // The key may have been dropped as rested at a later instant than this reading.
     now_ = std::max(now_, shard_.reclaimed_at_);
     auto&& state = fresh_.open(policy_);
@@ -98,14 +106,16 @@ class key_shard::call {
     });
     if constexpr (rate_policy<Kind>) {
       if (side_.floors.empty()) return;
-      if (side_.floors.drop_rested(now_)) shard_.reclaimed_at_ = now_;
       side_.floors.start(policy_, state, !has_slot_, now_);
-      if (!policy_.rested(state, now_)) fresh_.stamp(policy_, own_policy, state, now_);
+      if (!policy_.rested(state, now_)) {
+        fresh_.stamp(policy_, own_policy, state, now_);
+      } else if (side_.floors.drop_rested(now_)) {
+        shard_.reclaimed_at_ = now_;
+      }
     }
   }
 
-  void carry_other_shape() {
-    if (!has_slot_) return;
+  [[gnu::noinline]] void carry_other_shape() {
     kinds::each([&]<class Other>() {
       if constexpr (rate_policy<Other>) {
         if (const kept_state<Other>* const kept = shard_.table<Other>().find(key_)) {
@@ -118,8 +128,8 @@ class key_shard::call {
   }
 
   /// Also works out a cost that depends on the room.
-  bool fits_beside_carried(const typename Kind::state& state, claim& asked, intent purpose,
-                           decision& refusal) const {
+  [[gnu::noinline]] bool fits_beside_carried(const typename Kind::state& state, claim& asked,
+                                             intent purpose, decision& refusal) const {
     const carried_use::reader seer{policy_};
     const std::uint64_t carried = carried_->units_for(seer, now_);
     const std::uint64_t room = policy_.check(state, now_, 0).remaining();
@@ -135,7 +145,7 @@ class key_shard::call {
     return false;
   }
 
-  decision beside_carried(const decision& admission) const {
+  [[gnu::noinline]] decision beside_carried(const decision& admission) const {
     const carried_use::reader seer{policy_};
     const std::uint64_t carried = carried_->units_for(seer, now_);
     if (carried == 0) return admission;
@@ -147,28 +157,20 @@ class key_shard::call {
   }
 
   /// Until the next write, a faster writer's rate holds, and shortens the wait.
-  decision with_writers_rate(const decision& refusal, std::uint64_t cost) const {
+  void apply_writers_rate(decision& refusal, std::uint64_t cost) const {
     if constexpr (std::same_as<Kind, token_bucket>) {
-      const Kind writer = is_own_shape_ ? shard_.writer_of(*slot_) : policy_;
+      const Kind writer = shard_.writer_of(*slot_);
       if (writer.is_faster_than(policy_) && !refusal.never()) {
         const Kind faster{unchecked{}, writer.count(), ticks(writer.period()), policy_.burst()};
         const decision sooner = faster.check(slot_->open(writer), now_, cost);
         const decision bare = decision::raw{.count = policy_.count(), .period = policy_.period()};
-        return bare.refused_for(sooner.retry_after(), decision::cause::carried_use)
-            .with_remaining(refusal.remaining(), sooner.reset_after());
+        refusal = bare.refused_for(sooner.retry_after(), decision::cause::carried_use)
+                      .with_remaining(refusal.remaining(), sooner.reset_after());
       }
     }
-    return refusal;
   }
 
-  /// Runs `change()`, which says whether it changed `state`, and keeps the result.
-  template <class Change>
-  lack write(typename Kind::state& state, const Change& change) {
-    // A log is changed in place, so nothing may fail afterwards.
-    std::optional<policy_id> id = is_own_shape_ ? own_id() : std::nullopt;
-    if (is_own_shape_ && !id) return lack::policy_id;
-    if (!change()) return lack::nothing;
-    if (!id) id = own_id();
+  [[gnu::always_inline]] lack write(typename Kind::state& state, std::optional<policy_id> id) {
     if (!id) return lack::policy_id;
     if (!is_own_shape_) {
       if (const lack lacking = take_slot(); lacking != lack::nothing) return lacking;
@@ -177,14 +179,14 @@ class key_shard::call {
     return lack::nothing;
   }
 
-  std::optional<policy_id> own_id() const {
+  [[gnu::always_inline]] std::optional<policy_id> own_id() const {
     if (!brought_) return own_policy;
     policy_registry& policies = shard_.commons_->policies();
     const policy_id last = slot_ != nullptr ? slot_->writer() : own_policy;
     return last != own_policy && policies[last] == brought_ ? last : policies.id_of(brought_);
   }
 
-  lack take_slot() {
+  [[gnu::always_inline]] lack take_slot() {
     if (has_slot_ && carried_) {
       if (!side_.carried.put(key_, *carried_, now_)) return lack::side_room;
       shard_.has_notes_ = true;
@@ -212,7 +214,56 @@ class key_shard::call {
   std::optional<carried_use> carried_;
 };
 
+template <pure_policy Kind>
+lack key_shard::ask_policy(const Kind& policy, claim& wanted, intent purpose, instant now,
+                           decision& answer) {
+  if (policy.count() > 0)
+    return call<Kind>{*this, policy, wanted, now}.ask(wanted, purpose, answer);
+  // It admits everything or nothing, and keeps no state.
+  const std::uint64_t cost = cost_within(policy.largest_cost(), wanted, purpose);
+  answer = policy.check({}, now, obeys_holds(purpose) ? cost : 0);
+  return lack::nothing;
+}
+
+lack key_shard::acquire(fingerprint key, const packed_policy& brought, std::uint64_t cost,
+                        instant now, decision& answer) {
+  const auto make_claim = [&] {
+    claim wanted;
+    wanted.key.low = key;
+    wanted.cost = cost;
+    wanted.brought = brought;
+    return wanted;
+  };
+  if (has_notes_) {
+    claim wanted = make_claim();
+    return ask_beside_hold(wanted, intent::acquire, now, answer);
+  }
+  const auto decide = [&](const auto& policy) __attribute__((flatten)) {
+    claim wanted = make_claim();
+    return this->ask_policy(policy, wanted, intent::acquire, now, answer);
+  };
+  return brought ? brought.unpack().visit(decide) : policy_.visit(decide);
+}
+
 lack key_shard::ask(claim& wanted, intent purpose, instant now, decision& answer) {
+  if (purpose == intent::acquire && !wanted.is_firm) gave_receipts_ = true;
+  if (has_notes_ || purpose >= intent::acquire_or_ban) {
+    return ask_beside_hold(wanted, purpose, now, answer);
+  }
+  const auto decide = [&]<class Kind>(const Kind& policy) {
+    const auto step = [&](const Kind& same, auto& state) {
+      answer = answer_claim(same, state, now, side_->epochs.current(), wanted, purpose);
+      return answer && may_charge(purpose) && (wanted.cost > 0 || purpose == intent::set_remaining);
+    };
+    if (apply_as_usual(wanted.key.low, wanted.brought ? &policy : nullptr, now, step)) {
+      return lack::nothing;
+    }
+    return ask_policy(policy, wanted, purpose, now, answer);
+  };
+  return wanted.brought ? wanted.brought.unpack().visit(decide) : policy_.visit(decide);
+}
+
+lack key_shard::ask_beside_hold(claim& wanted, intent purpose, instant now, decision& answer) {
   const fingerprint key = wanted.key.low;
   const instant asked_end = wanted.charged_at;
   if (purpose == intent::hold || purpose == intent::lift_hold) {
@@ -221,26 +272,16 @@ lack key_shard::ask(claim& wanted, intent purpose, instant now, decision& answer
     side_->holds.erase(key);
     return lack::nothing;
   }
-  const auto* const held =
-      has_notes_ && obeys_holds(purpose) ? side_->holds.find(key, now) : nullptr;
+  const auto* const held = obeys_holds(purpose) ? side_->holds.find(key, now) : nullptr;
   instant held_until = held != nullptr ? held->until : instant{};
   if (has_notes_ && side_->holds.empty() && side_->carried.empty()) has_notes_ = false;
   if (held != nullptr) wanted.cost = cost_within(0, wanted, purpose);
 
-  const auto decide = [&]<class Kind>(const Kind& policy) {
-    if (policy.count() == 0) {  // it admits everything or nothing, and keeps no state
-      typename Kind::state none;
-      answer = answer_claim(policy, none, now, 0, wanted,
-                            may_charge(purpose) && !is_a_call(purpose) ? intent::charge : purpose);
-      return lack::nothing;
-    }
-    return call<Kind>{*this, policy, wanted, now}.ask(
-        wanted, held != nullptr ? intent::peek : purpose, answer);
-  };
-  const lack lacking =
-      wanted.brought ? wanted.brought.unpack().visit(decide) : policy_.visit(decide);
+  const any_policy policy = wanted.brought ? wanted.brought.unpack() : policy_;
+  const lack lacking = policy.visit([&](const auto& kind) {
+    return ask_policy(kind, wanted, held != nullptr ? intent::peek : purpose, now, answer);
+  });
   if (lacking != lack::nothing) return lacking;
-  if (purpose == intent::acquire && !wanted.is_firm) side_->gave_receipts = true;
 
   if (!answer && !answer.never() && held == nullptr && purpose == intent::acquire_or_ban) {
     if (hold(key, asked_end, now) == lack::nothing) {
@@ -277,7 +318,7 @@ void key_shard::reset(fingerprint key, instant now) {
     const Kind writer = writer_of(*kept);
     auto&& state = kept->open(writer);
     if (writer.rested(state, now)) return;
-    if (side_->gave_receipts) {
+    if (gave_receipts_) {
       side_->epochs.end_for(key, later_by(now, writer.check(state, now, 0).reset_after()), now);
     }
     if constexpr (std::same_as<Kind, sliding_log>) {
@@ -289,9 +330,9 @@ void key_shard::reset(fingerprint key, instant now) {
   });
 }
 
-decision key_shard::refuse_for_room(const claim& wanted, instant now) {
+decision key_shard::refuse_for_room(const packed_policy& brought, instant now) {
   ++overflowed_;
-  const any_policy policy = wanted.brought ? wanted.brought.unpack() : policy_;
+  const any_policy policy = brought ? brought.unpack() : policy_;
   return policy.visit([&](const auto& kind) { return kind.check({}, now, 0); })
       .refused_for(std::chrono::seconds{1}, decision::cause::full_table);
 }

@@ -18,12 +18,12 @@ key_shard::~key_shard() = default;
 
 template <pure_policy Kind>
 auto key_shard::rested_at(instant now) const {
-  return [this, now, own = writer_of(kept_state<Kind>{})](const kept_state<Kind>& kept) {
+  const auto is_rested_as_own = kept_state<Kind>::rest_test(writer_of(kept_state<Kind>{}), now);
+  return [this, now, is_rested_as_own](const kept_state<Kind>& kept) {
     if (kept.writer() == own_policy) [[likely]] {
-      return own.rested(kept.open(own), now);
+      return is_rested_as_own(kept);
     }
-    const Kind writer = writer_of(kept);
-    return writer.rested(kept.open(writer), now);
+    return kept_state<Kind>::rest_test(writer_of(kept), now)(kept);
   };
 }
 
@@ -33,7 +33,9 @@ std::size_t key_shard::occupied() const {
 
 std::size_t key_shard::live_keys(instant now) const {
   std::size_t live = 0;
-  kinds::each([&]<class Kind>() { live += table<Kind>().count_live(rested_at<Kind>(now)); });
+  kinds::each([&]<class Kind>() {
+    if (table<Kind>().occupied() > 0) live += table<Kind>().count_live(rested_at<Kind>(now));
+  });
   return live;
 }
 
@@ -63,7 +65,7 @@ kept_state<Kind>* key_shard::insert(fingerprint key, bool has_slot, instant now)
     rebuild<Kind>(plan.next_rows(slots.rows(), live), rested_at<Kind>(now), now);
   }
   // All kinds together stay within one table's worth, so that a new policy finds room for them.
-  if (occupied() >= plan.most_in_a_shard()) {
+  if (occupied() >= plan.most_in_a_shard()) [[unlikely]] {
     sweep(now);
     if (occupied() >= plan.most_in_a_shard() / 8 * 7) fold(now);
     if (occupied() >= plan.most_in_a_shard()) return nullptr;

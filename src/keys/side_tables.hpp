@@ -28,7 +28,6 @@ struct key_shard::side_tables {
   side_table<carried_use> carried{most};
   detail::epochs epochs{most};
   detail::floors floors;
-  bool gave_receipts = false;  // until then, no reset needs to be remembered
 };
 
 }  // namespace dripgate::detail

@@ -8,6 +8,13 @@ namespace dripgate {
 sliding_log::state sliding_log::stricter(state one, const state& other, instant now) const {
   constexpr std::int64_t steps = 8;
   now = std::max({now, one.newest(), other.newest()});
+  if (rested(one, now) && other.size() <= steps + 1) {
+    state copy = one.empty_like();
+    for (std::size_t i = first_live(other, now); i < other.size(); ++i) {
+      copy.append(other.time_of(i), other.cost_from(i) - other.cost_from(i + 1), period());
+    }
+    return copy;
+  }
   bool will_do = true;
   for (std::size_t i = first_live(other, now); will_do && i < other.size(); ++i) {
     const instant just_before = other.time_of(i) - std::chrono::nanoseconds{1};

@@ -105,7 +105,8 @@ void demand::resolve(gates limits, bool is_fair, detail::request& resolved) cons
     reject("a weight counts only in a fair order: make the throttle with {.fair = true}");
   }
   resolved.weight = weight_;
-  if (is_fair && key_ && std::ranges::none_of(into, &claim::has_key)) {
+  if (is_fair && key_ &&
+      std::ranges::none_of(into, [](const claim& each) { return each.has_key; })) {
     static const detail::key_hasher hash;
     resolved.flow = key_view{*key_}.visit(hash);
   }

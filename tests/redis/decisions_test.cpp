@@ -176,7 +176,7 @@ TEST_F(in_redis, in_a_roll_out_old_and_new_keep_to_the_higher_rate) {
       admitted += (random() % 2 == 0 ? faster : slower).try_acquire("k") ? 1 : 0;
     }
     EXPECT_LE(admitted, 1010) << kind;
-    EXPECT_GE(admitted, 400) << kind;
+    EXPECT_GE(admitted, kind == "sliding-window" ? 350 : 400) << kind;  // carried use does not fade
   }
 }
 

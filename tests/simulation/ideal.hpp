@@ -23,6 +23,10 @@ inline state_name state_of(const service_plan& service, std::size_t index, const
   return {index, limit.is_keyed ? call.key : 0, limit.is_shared ? 0 : call.process};
 }
 
+inline bool is_held(const service_plan& service, const call_plan& call) {
+  return service.hold && (call.key == 0 || !service.limits.front().is_keyed);
+}
+
 class ideal_service {
  public:
   explicit ideal_service(const service_plan& service)
@@ -45,13 +49,20 @@ class ideal_service {
  private:
   void serve(nanoseconds time) {
     clock_.set(timeline::start + time);
+    while (!running_.empty() && running_.front().first <= time) running_.pop_front();
+    if (service_->hold && time >= service_->hold->first && time < service_->hold->second) {
+      for (const call_plan* const each : waiting_) {
+        if (is_held(*service_, *each))
+          state(0, *each).hold_until(timeline::start + service_->hold->second);
+      }
+    }
     std::set<state_name> blocked;
     waiting_.remove_if([&](const call_plan* each) {
-      return time > each->at + service_->wait || admit(*each, blocked);
+      return time > each->at + service_->wait || admit(*each, time, blocked);
     });
   }
 
-  bool admit(const call_plan& call, std::set<state_name>& blocked) {
+  bool admit(const call_plan& call, nanoseconds time, std::set<state_name>& blocked) {
     const std::size_t limits = service_->limits.size();
     for (std::size_t i = 0; i < limits; ++i) {
       if (blocked.contains(state_of(*service_, i, call))) return false;
@@ -62,14 +73,18 @@ class ideal_service {
       return false;
     }
     for (std::size_t i = 0; i < limits; ++i) {
-      admitted_[i] += state(i, call).try_acquire(call.costs[i]) ? call.costs[i] : 0;
+      receipt taken = state(i, call).try_reserve(call.costs[i]);
+      admitted_[i] += taken ? call.costs[i] : 0;
+      if (taken.counts_places())
+        running_.emplace_back(time + service_->call_length, std::move(taken));
     }
     return true;
   }
 
   limiter<>& state(std::size_t index, const call_plan& call) {
     return states_
-        .try_emplace(state_of(*service_, index, call), service_->limits[index].policy, clock_)
+        .try_emplace(state_of(*service_, index, call), service_->limits[index].policy_for(call.key),
+                     clock_)
         .first->second;
   }
 
@@ -77,6 +92,7 @@ class ideal_service {
   manual_clock clock_;
   std::map<state_name, limiter<>> states_;
   std::list<const call_plan*> waiting_;
+  std::list<std::pair<nanoseconds, receipt>> running_;  // each with its end
   std::vector<std::uint64_t> admitted_;
 };
 

@@ -98,6 +98,35 @@ void draw_calls(dice& roll, std::size_t index, plan& world) {
   for (nanoseconds at = roll.below(500ms); at < busy_time; at += 700ms) add(at, bystander);
 }
 
+/// With dice of their own, so that a seed's other draws stay as they are.
+void draw_features(dice& roll, std::size_t index, plan& world) {
+  service_plan& service = world.services[index];
+  limit_plan& first = service.limits.front();
+  const nanoseconds round_trip = world.distance.round_trip + 2 * world.distance.jitter;
+  if (first.is_keyed && roll.one_in(3))
+    first.of_odd_keys = draw_policy(roll, first.cost, round_trip);
+  if (service.uses_engine) return;
+  service.is_fair = roll.one_in(3);
+  service.has_priorities = roll.one_in(4);
+  if (roll.one_in(5)) {
+    const nanoseconds from = roll.below(2s);
+    service.hold = {from, from + roll.below(1s)};
+  }
+  const bool has_places = roll.one_in(4);
+  if (has_places) {
+    service.call_length = std::max(roll.of<nanoseconds>({40ms, 200ms}), 40 * round_trip);
+    service.limits.insert(service.limits.begin() + 1,
+                          {.policy = in_flight{roll.of<std::uint64_t>({2, 8, 40})},
+                           .is_keyed = first.is_keyed && roll.one_in(2),
+                           .is_shared = world.has_store && !roll.one_in(4)});
+  }
+  for (call_plan& each : world.calls) {
+    if (each.service != index) continue;
+    if (has_places) each.costs.insert(each.costs.begin() + 1, 1);
+    if (service.has_priorities) each.priority = roll.of({-1, 0, 0, 1});
+  }
+}
+
 void draw_troubles(dice& roll, plan& world) {
   using enum virtual_link::health;
   if (world.has_store && roll.one_in(4)) {
@@ -108,6 +137,23 @@ void draw_troubles(dice& roll, plan& world) {
   if (roll.one_in(8)) world.flood = {200ms + roll.below(2s), 30'000, roll.one_in(2)};
   for (std::size_t left = roll.of<std::size_t>({0, 0, 1, 3}); left > 0; --left) {
     world.reloads.push_back({roll.below(busy_time), roll.one_in(2)});
+  }
+}
+
+void print(std::ostream& text, const service_plan& service) {
+  text << (service.uses_engine ? ", an engine" : ", a throttle") << ", waits " << service.wait / 1ms
+       << " ms" << (service.fails_early ? ", fails early" : "")
+       << (service.costs_vary ? ", costs vary" : "") << (service.has_cancels ? ", cancels" : "")
+       << (service.is_fair ? ", fair" : "") << (service.has_priorities ? ", priorities" : "");
+  if (service.call_length > 0s) text << ", calls of " << service.call_length / 1ms << " ms";
+  if (service.hold) {
+    text << ", a hold from " << service.hold->first / 1ms << " to " << service.hold->second / 1ms
+         << " ms";
+  }
+  for (const limit_plan& each : service.limits) {
+    text << "\n    " << each.policy << ", cost " << each.cost << (each.is_keyed ? ", keyed" : "")
+         << (each.is_shared ? ", shared" : "");
+    if (each.of_odd_keys) text << ", odd keys " << *each.of_odd_keys;
   }
 }
 
@@ -131,6 +177,9 @@ plan plan::draw(std::uint64_t seed) {
     return std::tie(each.at, each.process, each.costs);
   });
   draw_troubles(roll, world);
+  dice more{~seed};
+  for (std::size_t index = 0; index < world.services.size(); ++index)
+    draw_features(more, index, world);
   return world;
 }
 
@@ -147,14 +196,8 @@ std::string plan::in_words() const {
     text << (flood->is_dry ? ", a dry flood at " : ", a flood at ") << flood->at / 1ms << " ms";
   for (const reload_plan& each : reloads) text << ", a reload at " << each.at / 1ms << " ms";
   for (std::size_t index = 0; const service_plan& service : services) {
-    text << "\n  service " << index++ << (service.uses_engine ? ", an engine" : ", a throttle")
-         << ", waits " << service.wait / 1ms << " ms"
-         << (service.fails_early ? ", fails early" : "")
-         << (service.costs_vary ? ", costs vary" : "") << (service.has_cancels ? ", cancels" : "");
-    for (const limit_plan& each : service.limits) {
-      text << "\n    " << each.policy << ", cost " << each.cost << (each.is_keyed ? ", keyed" : "")
-           << (each.is_shared ? ", shared" : "");
-    }
+    text << "\n  service " << index++;
+    print(text, service);
   }
   return text.str();
 }

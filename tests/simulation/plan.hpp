@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <dripgate/policy/any_policy.hpp>
@@ -24,8 +25,13 @@ struct limit_plan {
   any_policy policy;
   bool is_keyed = false;
   bool is_shared = false;
-  std::uint64_t cost = 1;  // the most, if costs vary
-  bool is_meter = false;   // it never refuses or forgets, and so tells what was charged
+  std::uint64_t cost = 1;                 // the most, if costs vary
+  std::optional<any_policy> of_odd_keys;  // which their calls bring
+  bool is_meter = false;  // it never refuses or forgets, and so tells what was charged
+
+  const any_policy& policy_for(std::size_t key) const {
+    return of_odd_keys && key % 2 == 1 ? *of_odd_keys : policy;
+  }
 };
 
 /// Limits that each call passes together. No two services share one.
@@ -37,6 +43,12 @@ struct service_plan {
   bool costs_vary = false;
   bool has_cancels = false;
   std::optional<any_policy> dry_limit;
+
+  // Only for a throttle:
+  bool is_fair = false;
+  bool has_priorities = false;
+  nanoseconds call_length{};                                // for which a call keeps its places
+  std::optional<std::pair<nanoseconds, nanoseconds>> hold;  // of key 0 on the first limit
 };
 
 struct call_plan {
@@ -46,6 +58,7 @@ struct call_plan {
   std::size_t key = 0;
   std::vector<std::uint64_t> costs;  // one for each limit
   std::optional<nanoseconds> cancelled_after;
+  int priority = 0;
 };
 
 struct outage_plan {

@@ -41,13 +41,16 @@ app::rule_set_settings rules_of(const plan& wanted, rule_choice choice) {
     const service_plan& service = wanted.services[index];
     if (!service.uses_engine) continue;
     const auto add = [&](std::size_t number, const limit_plan& limit) -> app::rule_settings& {
+      std::vector<app::tier_settings> tiers;
+      if (limit.of_odd_keys) tiers = {{"odd", *limit.of_odd_keys, {redis::sha256("1")}}};
       return all.rules.emplace_back(
           app::rule_settings{.name = name_of(index, number),
                              .path = path_of(index),
                              .by = limit.is_keyed ? by_key : app::key_source{},
                              .limit = limit.policy,
                              .cost = limit.cost,
-                             .wait = service.wait});
+                             .wait = service.wait,
+                             .tiers = tiers});
     };
     for (std::size_t i = 0; i < service.limits.size(); ++i) add(i, service.limits[i]);
     if (service.dry_limit) add(8, {*service.dry_limit}).dry_run = true;
@@ -68,15 +71,18 @@ class process {
       for (std::size_t i = 0; !service.uses_engine && i < service.limits.size(); ++i) {
         const limit_plan& limit = service.limits[i];
         if (limit.is_shared) {
-          own.push_back(std::make_unique<redis::limiter>(*store, name_of(index, i), limit.policy,
-                                                         redis::limiter_options{.max_keys = 100}));
+          own.push_back(std::make_unique<redis::limiter>(
+              *store, name_of(index, i), limit.policy,
+              redis::limiter_options{.max_keys = 100,
+                                     .mixes_kinds = limit.of_odd_keys.has_value()}));
         } else {
           own.push_back(
               std::make_unique<keyed_limiter<>>(limit.policy, keyed_options{100}, time.clock));
         }
       }
-      throttles_.emplace_back(std::vector<limit_source>{},
-                              throttle_options{.fail_early = service.fails_early}, time.clock);
+      throttles_.emplace_back(
+          std::vector<limit_source>{},
+          throttle_options{.fail_early = service.fails_early, .fair = service.is_fair}, time.clock);
     }
   }
 
@@ -100,6 +106,15 @@ class process {
       *was_cancelled = true;
       asked->admission.abandon();
     };
+  }
+
+  /// Each process holds its own limit, and the first a shared one for all.
+  void hold(std::size_t service, nanoseconds span, bool is_first) {
+    const limit_plan& limit = wanted_->services[service].limits.front();
+    gate& held = *gates_[service].front();
+    if (!is_first && limit.is_shared) return;
+    async_ask_all({held.holding(held.claim(limit.is_keyed ? "0" : "", 0), span)}, intent::hold,
+                  boost::asio::bind_executor(time_->io, [](auto&&... /*outcome*/) {}));
   }
 
   void reload(rule_choice choice) {
@@ -126,16 +141,21 @@ class process {
     const service_plan& service = wanted_->services[asked.service];
     std::vector<claim> claims;
     for (std::size_t i = 0; i < service.limits.size(); ++i) {
-      claims.push_back(
-          gates_[asked.service][i]->claim(service.limits[i].is_keyed ? key : "", asked.costs[i]));
+      const limit_plan& limit = service.limits[i];
+      claims.push_back(gates_[asked.service][i]->claim(limit.is_keyed ? key : "", asked.costs[i]));
+      if (limit.of_odd_keys) claims.back() = bringing(claims.back(), limit.policy_for(asked.key));
+      claims.back().is_firm = true;
     }
     std::stop_source stop;  // NOLINT(misc-const-correctness): only libstdc++ would allow it
-    throttles_[asked.service].async_acquire(
-        claims, {service.wait, stop.get_token()},
-        boost::asio::bind_executor(time_->io, [this, &record](boost::system::error_code error) {
-          const bool was_cancelled = error == boost::asio::error::operation_aborted;
-          end(record, was_cancelled ? ending::cancelled : ending_of(error, true));
-        }));
+    const auto on_end = [this, &record, &service](boost::system::error_code error, receipt turn) {
+      const bool was_cancelled = error == boost::asio::error::operation_aborted;
+      end(record, was_cancelled ? ending::cancelled : ending_of(error, true));
+      if (service.call_length == 0s) return;
+      time_->after(service.call_length, [kept = std::make_shared<receipt>(std::move(turn))] {});
+    };
+    throttles_[asked.service].async_reserve(demand{claims}.with_priority(asked.priority),
+                                            {service.wait, stop.get_token()},
+                                            boost::asio::bind_executor(time_->io, on_end));
     return [stop]() mutable { stop.request_stop(); };
   }
 
@@ -171,10 +191,12 @@ class stage {
       const call_plan& each = wanted_->calls[i];
       time_.after(each.at, [&, i] { processes_[each.process].call(each, seen_.calls[i]); });
     }
+    for (std::size_t i = 0; i < wanted_->services.size(); ++i) schedule_hold(i);
     if (wanted_->outage) schedule(*wanted_->outage);
     if (wanted_->flood) schedule(*wanted_->flood);
     for (const reload_plan& each : wanted_->reloads) schedule(each);
     time_.run_for(busy_time + 6s);  // for the last wait, and then for the slowest window to rest
+    if (wanted_->outage) time_.run_for(12s);  // for places whose release was lost
     read_meters();
     probe();
     for (process& each : processes_) seen_.still_waiting += each.waiting();
@@ -186,6 +208,14 @@ class stage {
   }
 
  private:
+  void schedule_hold(std::size_t service) {
+    const auto& hold = wanted_->services[service].hold;
+    if (!hold) return;
+    time_.after(hold->first, [this, service, span = hold->second - hold->first] {
+      for (process& each : processes_) each.hold(service, span, &each == &processes_.front());
+    });
+  }
+
   void schedule(const outage_plan& outage) {
     for (std::size_t i = 0; i < outage.processes; ++i) {
       const std::shared_ptr link = stores_[i].link;

@@ -22,6 +22,7 @@ struct charge {
 double most_allowed(const any_policy& policy, nanoseconds first, nanoseconds last,
                     nanoseconds lag) {
   const auto count = static_cast<double>(policy.count());
+  if (policy.counts_places()) return count;
   const nanoseconds span = last - first + lag;
   if (const auto* const bucket = policy.get_if<token_bucket>()) {
     return static_cast<double>(bucket->burst()) + (count * (1.0 * span / policy.period()));
@@ -41,6 +42,7 @@ class judge {
   std::vector<std::string> run() {
     for (index_ = 0; index_ < plan_.services.size(); ++index_) {
       never_more();
+      obeys_the_hold();
       not_less();
       no_waste();
       an_answer();
@@ -103,20 +105,33 @@ class judge {
           with_shares[state].push_back({record.ended, call.costs[i]});
       }
     });
-    for (auto& [state, charges] : from_store) check_bound(std::get<0>(state), charges, 1);
+    for (auto& [state, charges] : from_store) check_bound(state, charges, 1);
     // The shares add up to the limit once more, and each is rounded up.
     for (auto& [state, charges] : with_shares)
-      check_bound(std::get<0>(state), charges, 2.0 + (0.5 * static_cast<double>(plan_.processes)));
+      check_bound(state, charges, 2.0 + (0.5 * static_cast<double>(plan_.processes)));
   }
 
-  void check_bound(std::size_t limit, std::vector<charge>& charges, double times_over) {
+  void obeys_the_hold() {
+    for_each_call([&](const call_plan& call, const call_record& record) {
+      if (record.how != ending::admitted || !is_held(service(), call)) return;
+      const auto [from, until] = *service().hold;
+      if (record.ended > from + lag() && record.ended < until &&
+          !meets_outage(from, record.ended) && !is_overloaded()) {
+        breach("never more", "a held key got in at ", record.ended / 1us, " us");
+      }
+    });
+  }
+
+  void check_bound(const state_name& state, std::vector<charge>& charges, double times_over) {
+    const std::size_t limit = std::get<0>(state);
+    const any_policy& policy = service().limits[limit].policy_for(std::get<1>(state));
     std::ranges::sort(charges, {}, &charge::at);
     for (auto first = charges.begin(); first != charges.end(); ++first) {
       std::uint64_t sum = 0;
       for (auto last = first; last != charges.end(); ++last) {
+        if (policy.counts_places() && last->at - first->at >= service().call_length) break;
         sum += last->cost;
-        const double most =
-            times_over * most_allowed(service().limits[limit].policy, first->at, last->at, lag());
+        const double most = times_over * most_allowed(policy, first->at, last->at, lag());
         if (static_cast<double>(sum) <= most + 1e-6) continue;
         return breach("never more", "limit ", limit, " admitted ", sum, " from ", first->at / 1us,
                       " to ", last->at / 1us, " us, where it allows ", most);
@@ -193,7 +208,7 @@ class judge {
   void refusals_at_once() {
     const auto binding = std::ranges::count(service().limits, false, &limit_plan::is_meter);
     if (!is_calm() || !service().fails_early || service().costs_vary || plan_.processes > 1 ||
-        binding > 1 || waiters_begin_again()) {
+        binding > 1 || waiters_begin_again() || service().has_priorities || service().hold) {
       return;
     }
     std::size_t calls = 0;
@@ -208,7 +223,8 @@ class judge {
 
   void isolation() {
     for_each_call([&](const call_plan& call, const call_record& record) {
-      if (call.key != bystander || is_overloaded() || meets_outage(call.at - 2s, record.ended))
+      if (call.key != bystander || is_overloaded() || service().call_length > 0s ||
+          meets_outage(call.at - 2s, record.ended))
         return;
       if (record.how != ending::admitted || record.ended - call.at > 2 * lag()) {
         breach("isolation", "the bystander was held up at ", call.at / 1us, " us");

@@ -43,6 +43,13 @@ class kept_state {
     return {policy.window_of(written_), used_.number()};
   }
 
+  /// The policy's `rested`, for many slots in a row.
+  static auto rest_test(const Kind& policy, instant now) {
+    return [start = policy.window_of(now)](const kept_state& kept) {
+      return kept.written_ < start || kept.used_.number() == 0;
+    };
+  }
+
   void stamp(const Kind& /*policy*/, policy_id id, const window_count& window, instant now) {
     written_ = std::max(now, window.start);
     used_ = {id, std::min(window.used, tagged_word::largest)};
@@ -69,6 +76,13 @@ class kept_state<token_bucket> {
 
   [[gnu::always_inline]] token_bucket::state open(const token_bucket& policy) const {
     return {join_halves(high_.number() & ((std::uint64_t{1} << time_bits(policy)) - 1), low_)};
+  }
+
+  static auto rest_test(const token_bucket& policy, instant now) {
+    const std::uint64_t mask = (std::uint64_t{1} << time_bits(policy)) - 1;
+    return [mask, time = policy.in_ticks(now)](const kept_state& kept) {
+      return join_halves(kept.high_.number() & mask, kept.low_) <= time;
+    };
   }
 
   [[gnu::always_inline]] void stamp(const token_bucket& policy, policy_id id,
@@ -102,6 +116,13 @@ class kept_state<sliding_window> {
     return {policy.window_of(written_), current_.number(), previous_};
   }
 
+  static auto rest_test(const sliding_window& policy, instant now) {
+    return [start = policy.window_of(now), period = policy.period()](const kept_state& kept) {
+      if (kept.current_.number() > 0) return kept.written_ < start - period;
+      return kept.previous_ == 0 || kept.written_ < start;
+    };
+  }
+
   void stamp(const sliding_window& /*policy*/, policy_id id, const sliding_window::state& windows,
              instant now) {
     written_ = std::max(now, windows.start);
@@ -124,6 +145,10 @@ class kept_state<sliding_log> {
   call_log& open(const sliding_log& /*policy*/) { return log_; }
   const call_log& open(const sliding_log& /*policy*/) const { return log_; }
 
+  static auto rest_test(const sliding_log& policy, instant now) {
+    return [policy, now](const kept_state& kept) { return policy.rested(kept.log_, now); };
+  }
+
   void stamp(const sliding_log& /*policy*/, policy_id id, call_log& log, instant /*now*/) {
     if (&log != &log_) log_ = std::move(log);
     writer_ = id;
@@ -139,6 +164,10 @@ class kept_state<in_flight> {
  public:
   policy_id writer() const { return taken_.id(); }
   in_flight::state open(const in_flight& /*policy*/) const { return {taken_.number()}; }
+
+  static auto rest_test(const in_flight& /*policy*/, instant /*now*/) {
+    return [](const kept_state& kept) { return kept.taken_.number() == 0; };
+  }
 
   void stamp(const in_flight& /*policy*/, policy_id id, in_flight::state places, instant /*now*/) {
     taken_ = {id, places.taken};

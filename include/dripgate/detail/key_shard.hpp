@@ -44,11 +44,12 @@ class alignas(cache_line) key_shard {
     for (std::size_t at = 0; at < searched_bytes; at += cache_line) __builtin_prefetch(home + at);
   }
 
-  /// Acquires, if the key was last written under this very policy, and has nothing beside its slot.
-  /// `brought` is null for the limiter's own policy.
-  template <pure_policy Kind>
-  [[gnu::always_inline]] bool acquire_as_usual(fingerprint key, const Kind* brought, instant now,
-                                               std::uint64_t cost, decision& answer) {
+  /// Runs `step(policy, state)`, which says whether it charged, if the key was last written under
+  /// this very policy and has nothing beside its slot. `brought` is null for the limiter's own
+  /// policy.
+  template <pure_policy Kind, class Step>
+  [[gnu::always_inline]] bool apply_as_usual(fingerprint key, const Kind* brought, instant now,
+                                             const Step& step) {
     const Kind* const policy = brought != nullptr ? brought : policy_.get_if<Kind>();
     kept_state<Kind>* const kept = table<Kind>().find(key);
     if (policy == nullptr || kept == nullptr || has_notes_) return false;
@@ -57,17 +58,20 @@ class alignas(cache_line) key_shard {
     if ((id == own_policy) != (brought == nullptr)) return false;
     if (brought != nullptr && commons_->policies()[id] != packed_policy{*brought}) return false;
     auto&& state = kept->open(*policy);
-    answer = check_and_charge(*policy, state, now, cost);
-    if (answer && cost > 0) kept->stamp(*policy, id, state, now);
+    if (step(*policy, state)) kept->stamp(*policy, id, state, now);
     return true;
   }
+
+  /// `ask`, compiled for this one purpose.
+  lack acquire(fingerprint key, const packed_policy& brought, std::uint64_t cost, instant now,
+               decision& answer);
 
   lack ask(claim& wanted, intent purpose, instant now, decision& answer);
   lack settle(const claim& charged, std::uint64_t actual, instant now);
   void reset(fingerprint key, instant now);
 
   /// The answer to a call for which no room could be made.
-  decision refuse_for_room(const claim& wanted, instant now);
+  decision refuse_for_room(const packed_policy& brought, instant now);
 
   /// Its kind's memory must be reserved. It cannot fail.
   void set_policy(const any_policy& next, instant now);
@@ -124,9 +128,12 @@ class alignas(cache_line) key_shard {
       return commons_->policies()[kept.writer()].template get<Kind>();
     const Kind* const own = policy_.get_if<Kind>();
     // An empty slot has no writer, and is rested under any.
-    return own != nullptr ? *own : Kind{unchecked{}, 1, 1, 1};
+    return own != nullptr ? *own : Kind{unchecked{}, 1, ticks(std::chrono::days{1}), 1};
   }
 
+  template <pure_policy Kind>
+  lack ask_policy(const Kind& policy, claim& wanted, intent purpose, instant now, decision& answer);
+  lack ask_beside_hold(claim& wanted, intent purpose, instant now, decision& answer);
   lack hold(fingerprint key, instant until, instant now);
 
   template <pure_policy Kind>
@@ -152,6 +159,7 @@ class alignas(cache_line) key_shard {
 
   alignas(cache_line) spin_lock lock_;
   instant reclaimed_at_;
+  bool gave_receipts_ = false;  // until then, no reset needs to be remembered
   std::uint64_t overflowed_ = 0;
   std::array<std::size_t, kind_count> load_limits_{};
 };

@@ -37,9 +37,14 @@ class key_table {
     key_shard& shard = shard_of(key);
     shard.lock();
     const instant now = at ? *at : clock_.now();
-    if (decision answer; shard.acquire_as_usual(key, brought, now, cost, answer)) [[likely]] {
+    decision usual;
+    const auto step = [&](const Kind& policy, auto& state) __attribute__((always_inline)) {
+      usual = check_and_charge(policy, state, now, cost);
+      return usual && cost > 0;
+    };
+    if (shard.apply_as_usual(key, brought, now, step)) [[likely]] {
       shard.unlock();
-      return answer;
+      return usual;
     }
     // Through a copy, so that only this path needs a decision in memory.
     const decision answer = acquire_and_unlock(
@@ -47,7 +52,7 @@ class key_table {
     return decision{answer};
   }
 
-  decision ask(claim& wanted, intent purpose, std::optional<instant> at);
+  void ask(claim& wanted, intent purpose, std::optional<instant> at, decision& answer);
   void settle(const claim& charged, std::uint64_t actual);
   void reset(fingerprint key);
 
@@ -64,8 +69,6 @@ class key_table {
 
   decision acquire_and_unlock(fingerprint key, const packed_policy& brought, std::uint64_t cost,
                               instant now);
-  decision ask_locked(std::unique_lock<key_shard>& hold, claim& wanted, intent purpose,
-                      instant now);
   template <class Attempt>
   bool with_room(std::unique_lock<key_shard>& hold, instant now, const Attempt& attempt);
   void make_room(lack lacking);

@@ -55,7 +55,7 @@ class slot_table {
 
   /// The first slot from `index` on whose state is `dead`, as an empty one's is.
   template <class Dead>
-  std::size_t gap_from(std::size_t index, const Dead& dead) const {
+  std::size_t gap_from(std::size_t index, Dead dead) const {
     slot* each = &(*this)[index];
     // A run of occupied slots is longer than a search, so the first prefetch has not covered it.
     for (std::size_t line = 2; line < 10; ++line) {
@@ -100,7 +100,7 @@ class slot_table {
 
   /// An empty slot's state counts as `dead`, too.
   template <class Dead>
-  std::size_t count_live(const Dead& dead) const {
+  std::size_t count_live(Dead dead) const {
     std::size_t live = 0;
     for (std::size_t row = 0; row < rows_; ++row) {
       const slot* const slots = row_at(row);
@@ -112,7 +112,7 @@ class slot_table {
   /// Drops the `dead` and spreads the rest over `rows`, which are no fewer than before. It asks
   /// once about each slot.
   template <class Dead>
-  void rebuild(std::size_t rows, const Dead& dead) {
+  void rebuild(std::size_t rows, Dead dead) {
     const std::size_t old_size = size();
     add_rows(rows);
     const slot_grid grid = grid_;  // a copy, which the compiler can keep in registers

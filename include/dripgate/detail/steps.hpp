@@ -38,22 +38,31 @@ void make_room(const Policy& policy, typename Policy::state& state, instant now,
   }
 }
 
-/// For any purpose but a hold. It leaves the cost that it asked for in `wanted`.
+/// Gives the cost that is still to be acquired.
 template <pure_policy Policy>
-decision answer_claim(const Policy& policy, typename Policy::state& state, instant now,
-                      std::uint32_t epoch, claim& wanted, intent purpose) {
-  if (!may_charge(purpose)) return policy.check(state, now, wanted.cost);
+[[gnu::noinline]] std::uint64_t begin_rare_claim(Policy policy, typename Policy::state& state,
+                                                 instant now, claim& wanted, intent purpose) {
   if (purpose == intent::charge) {
-    if (policy.count() > 0) {
-      policy.settle(state, now, {charge_time(policy, state, now), 0, wanted.cost});
-    }
-    return policy.check(state, now, 0);
+    const settlement debt{charge_time(policy, state, now), 0, wanted.cost};
+    if (policy.count() > 0) policy.settle(state, now, debt);
+    return 0;
   }
   if (purpose == intent::set_remaining) make_room(policy, state, now, wanted.cost);
-  if (purpose != intent::acquire) {
-    wanted.cost = cost_within(policy.check(state, now, 0).remaining(), wanted, purpose);
+  return wanted.cost = cost_within(policy.check(state, now, 0).remaining(), wanted, purpose);
+}
+
+/// For any purpose but a hold. It leaves the cost that it asked for in `wanted`.
+template <pure_policy Policy>
+[[gnu::always_inline]] inline decision answer_claim(const Policy& policy,
+                                                    typename Policy::state& state, instant now,
+                                                    std::uint32_t epoch, claim& wanted,
+                                                    intent purpose) {
+  if (!may_charge(purpose)) return policy.check(state, now, wanted.cost);
+  std::uint64_t cost = wanted.cost;
+  if (purpose != intent::acquire) [[unlikely]] {
+    cost = begin_rare_claim(policy, state, now, wanted, purpose);
   }
-  const decision answer = check_and_charge(policy, state, now, wanted.cost);
+  const decision answer = check_and_charge(policy, state, now, cost);
   wanted.epoch = epoch;
   wanted.charged_at = charge_time(policy, state, now);
   return answer;
@@ -68,11 +77,9 @@ std::uint64_t joint_cost(const Claims& all, const IsTwin& is_twin) {
   return low_half(std::min<wide>(cost, max_uint64));
 }
 
-inline claim with_twins(const claim& one, std::span<const claim> all) {
-  claim merged = one;
-  merged.cost = joint_cost(
-      all, [&](const claim& other) { return other.limit == one.limit && other.key == one.key; });
-  return merged;
+inline std::uint64_t cost_with_twins(const claim& one, std::span<const claim> all) {
+  return joint_cost(
+      all, [&](const claim& other) { return other.key == one.key && other.limit == one.limit; });
 }
 
 /// What settling should do, if anything. In a later epoch the estimate can no longer be told from

@@ -30,9 +30,10 @@ void take_places(const call& admitted) {
 /// The share counts what this process holds, whether the store gave it or not.
 decision check_places(const call& failed, std::size_t index, std::uint64_t processes) {
   const target& of = failed.targets[index];
-  const claim joint = dripgate::detail::with_twins(failed.claims[index], span_of(failed.claims));
+  const claim& own = failed.claims[index];
+  const std::uint64_t cost = dripgate::detail::cost_with_twins(own, span_of(failed.claims));
   const in_flight own_part = *share_of(of.policy, processes).get_if<in_flight>();
-  return own_part.check({of.limit->places().account_of(joint.key).held}, {}, joint.cost);
+  return own_part.check({of.limit->places().account_of(own.key).held}, {}, cost);
 }
 
 }  // namespace

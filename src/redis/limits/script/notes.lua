@@ -35,7 +35,7 @@ local function make_notes(policy_for)
 
   -- A log's period is known only roughly.
   local function has_shape(use, kind, period)
-    return use[KIND] == kind and math.abs(use[PERIOD] - period) <= (kind == SLIDING_LOG and 5000 or 0)
+    return use[KIND] == kind and math.abs(use[PERIOD] - period) <= (kind == SLIDING_LOG and 10000 or 0)
   end
 
   local function add(uses, more)

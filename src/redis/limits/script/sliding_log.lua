@@ -67,6 +67,7 @@ local function make_sliding_log()
   local function use_in(name, newest, length)
     local oldest = entry_at(name, 0)
     if damaged then return end
+    length = ceil((length - 2500) / 10000) * 10000 -- so that each reading gives the same
     local used = (newest.total - oldest.total + oldest.cost) % TOTALS
     return { used, 0, newest.at, newest.at + length, SLIDING_LOG, length }
   end
