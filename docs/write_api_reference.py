@@ -18,10 +18,11 @@ NOT_FOR_USERS = "// For the library's own parts:"
 
 # A header that is in neither list is an error, so that none is forgotten.
 CHAPTERS = {
-    "Limiters": "limiter keyed_limiter decision all_or_nothing receipt sampler gate",
+    "Limiters": "limiter keyed_limiter limiter_set decision all_or_nothing receipt sampler gate "
+    "claim",
     "Policies": "policy/token_bucket policy/sliding_log policy/fixed_window policy/sliding_window "
-    "policy/any_policy policy/parse_policy policy/policy",
-    "Waiting": "throttle demand",
+    "policy/calendar_quota policy/in_flight policy/any_policy policy/parse_policy policy/policy",
+    "Waiting": "throttle demand paced_stream",
     "Redis": "redis/store redis/limiter async_ask redis/sha256",
     "HTTP": "http/limit http/charges http/keys http/verdict http/address http/asio_address "
     "http/beast http/httplib",

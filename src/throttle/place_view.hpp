@@ -30,7 +30,7 @@ class place_view {
     using namespace std::chrono_literals;
     room_ = answer.remaining();
     if (answer || !last_admitted_) last_admitted_ = now;
-    next_ask_ = now + std::clamp<std::chrono::nanoseconds>((now - *last_admitted_) / 8, 2ms, 50ms);
+    next_ask_ = now + std::clamp<std::chrono::nanoseconds>((now - *last_admitted_) / 32, 2ms, 50ms);
   }
 
  private:

@@ -25,7 +25,7 @@ obstacle_list obstacles_in(std::span<const claim> claims, std::span<const decisi
     const std::uint64_t cost = claims[i].cost;
     if (answer && (answer.count() == 0 || cost <= 1 || answer.remaining() >= 2 * cost)) continue;
     found.push_back({resource_of(claims[i]), later_by(at, answer.retry_after()),
-                     time_for(cost, answer.count(), answer.period())});
+                     time_for(cost, answer.count(), answer.period()), answer.counts_places()});
   }
   return found;
 }
@@ -81,7 +81,6 @@ void releaser::arrive(waiter& entrant, instant now) {
   }
 
   entrant.is_waiting = true;
-  for (claim& each : entrant.claims) each.waits = true;
   if (entrant.needs_store) turns_.join(entrant);
   if (options_->fail_early) forecast_.add(entrant, ahead.binding_index);
   if (queue_.push(entrant)) {

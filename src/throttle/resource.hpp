@@ -55,6 +55,7 @@ struct obstacle {
   resource_id resource = 0;
   instant until = instant::max();
   std::chrono::nanoseconds refill_time{};  // that the waiter's cost takes to come back
+  bool is_open_ended = false;              // so that `until` is only when to look again
 };
 using obstacle_list = boost::container::small_vector<obstacle, 2>;
 

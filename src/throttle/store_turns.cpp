@@ -91,8 +91,8 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
             .value_or(now + grace());
     if (time <= now) continue;
     const any_policy& policy = view.policy();
-    found.push_back(
-        {resource_of(each), time, time_for(each.cost, policy.count(), policy.period())});
+    found.push_back({resource_of(each), time, time_for(each.cost, policy.count(), policy.period()),
+                     policy.counts_places()});
   }
   return found;
 }
@@ -116,6 +116,8 @@ std::error_code store_turns::ask(waiter& head, instant now) {
   record& own = records_[head.number];
   own.asker = &head;
   head.was_sent = true;
+  // The store keeps places for a waiter, which is a waste if it is about to leave.
+  for (claim& each : head.claims) each.waits = head.deadline - now > 20ms + last_round_trip_;
   return send(own, span_of(head.claims), step::asking, now);
 }
 

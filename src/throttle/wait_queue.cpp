@@ -203,7 +203,7 @@ void wait_queue::park(waiting_line& line, const obstacle& worst, std::span<const
     const auto known = std::ranges::find(kept, resource, &obstacle::resource);
     if (known != kept.end()) {
       known->refill_time = std::max(known->refill_time, refill_time);
-    } else if (refill_time >= bar && worst.until != instant::max()) {
+    } else if (refill_time >= bar && worst.until != instant::max() && !worst.is_open_ended) {
       kept.push_back({resource, {}, refill_time});
     }
   };

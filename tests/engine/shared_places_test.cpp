@@ -120,7 +120,7 @@ TEST_F(two_processes, busy_processes_take_turns_and_keep_the_places_in_use) {
   EXPECT_EQ(most_running, 4);
   EXPECT_GE(std::ranges::min(done), 150);
   EXPECT_GE(done[0] + done[1], 360);
-  EXPECT_LE(here.link->script_calls(), 3000);
+  EXPECT_LE(here.link->script_calls(), 5000);
   finish({&first, &second});
 }
 

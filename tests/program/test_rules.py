@@ -173,16 +173,17 @@ def test_metrics_pass_promtool_and_a_flood_is_logged_once(serve):
     server = serve(
         "--admin", "127.0.0.1:0", config="max_keys = 1\n" + rule("a", "1/h", 'by = "header:Key"')
     )
-    assert [admitted(server, key) for key in ("one", "two")] == [1, 1]
+    assert [admitted(server, key) for key in ("one", "two")] == [1, 0]
     assert [
         server.metric(name + '{rule="a"}')
         for name in ("admitted_total", "refused_total", "live_keys", "overflow_total")
-    ] == [2, 8, 1, 5]
+    ] == [1, 9, 0, 1]
     assert server.metric("request_duration_seconds_count") == 10
     subprocess.run(
         ["promtool", "check", "metrics"], input=server.admin("/metrics").body, check=True
     )
-    assert server.admin("/healthz").status == 200 and server.log().count("refused") == 1
+    assert server.admin("/healthz").status == 200 and server.log().count('" refused') == 1
+    eventually(lambda: 'rule "a" has more clients than max_keys' in server.log())
 
 
 def test_check_prints_each_rule_in_words_however_the_file_was_saved(tmp_path):

@@ -182,3 +182,23 @@ def test_a_demoted_primary_admits_nothing_and_a_promoted_one_resumes(keep, fleet
     assert [ask(server) for _ in range(3)] == [503] * 3
     redis.cli("REPLICAOF", "NO", "ONE")
     eventually(lambda: ask(server) == 200)
+
+
+def test_a_key_that_moves_between_tiers_of_any_kind_keeps_its_use(keep, serve, tmp_path):
+    def config(limit):
+        tier = f'[[rule.tier]]\nname = "t"\nlimit = "{limit}"\nkeys = ["k"]'
+        return rules(("api", "header:Key", "20/300day sliding-log", tier))
+
+    for store in (), ("--store", keep(Redis()).url):
+        server = serve(*store, config=config("20/300day burst 20"))
+        assert [ask(server) for _ in range(21)].count(200) == 20
+        for limit, admitted in (
+            ("3/month", 0),
+            ("0/s", 0),
+            ("unlimited", 9),
+            ("25/300day sliding-log", 5),
+            ("20/300day burst 20", 0),
+        ):
+            (tmp_path / "site.toml").write_text(config(limit))
+            server.reload()
+            assert [ask(server) for _ in range(9)].count(200) == admitted, (store, limit)

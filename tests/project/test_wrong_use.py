@@ -16,7 +16,7 @@ PREAMBLE = """#include <dripgate/http/limit.hpp>
 using namespace dripgate;
 using namespace std::chrono_literals;
 extern limiter<> one; extern keyed_limiter<> keyed; extern redis::limiter shared;
-extern throttle pace; extern receipt estimate; extern sampler thin;
+extern limiter<in_flight> places; extern throttle pace; extern receipt estimate; extern sampler thin;
 extern double fraction; extern int number; extern std::string name;
 inline const auto done = [](auto&&...) {};
 """
@@ -43,6 +43,10 @@ CASES = [
     ("sliding_log{5, 60}", "sliding_log{5, 60s}", ""),
     ("fixed_window{9, std::chrono::months{1}}", "fixed_window{9, std::chrono::days{30}}", "days"),
     ("token_bucket{9, std::chrono::years{1}}", "token_bucket{9, std::chrono::weeks{1}}", "days"),
+    ("places.try_acquire()", "places.try_reserve()", "use try_reserve"),
+    ("keyed.try_acquire(7, in_flight{1})", "keyed.try_reserve(7, in_flight{1})", "try_reserve"),
+    ("keyed.charge(name, 0.9)", "keyed.charge(name, 1)", "a whole number is needed"),
+    ("keyed.hold_for(name, 60)", "keyed.hold_for(name, 60s)", ""),
     ("one.try_acquire(name)", "keyed.try_acquire(name)", ""),
     ("one.try_acquire('a')", 'keyed.try_acquire("a")', ""),
     ("one.try_acquire(name.empty())", "one.try_acquire()", ""),

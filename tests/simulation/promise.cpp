@@ -143,8 +143,11 @@ class judge {
   /// no one away. Until then, they must have kept up.
   void not_less() {
     if (!is_calm() || keeps_up(1h) || keeps_up(busy_time)) return;
-    breach("not less", "under 95% of the ",
-           ideal_service{service()}.run(plan_.calls, index_, 1h)[0],
+    std::uint64_t units = 0;
+    for_each_call([&](const call_plan& call, const call_record& record) {
+      units += record.how == ending::admitted ? call.costs[0] : 0;
+    });
+    breach("not less", units, " of the ", ideal_service{service()}.run(plan_.calls, index_, 1h)[0],
            " units that the pure policy admits");
   }
 
