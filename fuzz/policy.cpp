@@ -15,7 +15,7 @@ void fuzz(std::string_view input) {
 
   dripgate::manual_clock clock;
   dripgate::limiter limit{policy, clock};
-  require(dripgate::http::verdict{limit.try_acquire(policy.largest_cost())}.admitted(),
-          "a new limiter is not rested");
-  require(policy.is_unlimited() || !limit.try_acquire(), "a drained limiter admits");
+  const dripgate::receipt all = limit.try_reserve(policy.largest_cost());
+  require(dripgate::http::verdict{all}.admitted(), "a new limiter is not rested");
+  require(policy.is_unlimited() || !limit.try_reserve(), "a drained limiter admits");
 }

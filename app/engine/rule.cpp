@@ -29,6 +29,8 @@ rule::rule(const rule_settings& spec, nanoseconds usual_wait, const engine_optio
     for (const redis::sha256_digest& key : each.keys) listed_.emplace(key, tiers_.size());
     tiers_.push_back({spec.name + '/' + each.name, each.limit});
   }
+  // It stays so after such a tier has gone, since its keys may still have use of that kind.
+  mixes_kinds_ = has_tier_of_other_kind() || (previous != nullptr && previous->mixes_kinds_);
   if (previous != nullptr && can_keep_limiter_of(*previous)) {
     limiter_ = previous->limiter_;
     table_ = previous->table_;
@@ -37,7 +39,7 @@ rule::rule(const rule_settings& spec, nanoseconds usual_wait, const engine_optio
   }
 }
 
-bool rule::mixes_kinds() const {
+bool rule::has_tier_of_other_kind() const {
   return std::ranges::any_of(tiers_, [this](const tier& each) {
     return each.limit.count() > 0 && each.limit.kind_index() != spec_->limit.kind_index();
   });
@@ -46,7 +48,7 @@ bool rule::mixes_kinds() const {
 bool rule::can_keep_limiter_of(const rule& previous) const {
   const rule_settings& old = *previous.spec_;
   const bool has_same_options =
-      old.dry_run == spec_->dry_run && previous.mixes_kinds() == mixes_kinds();
+      old.dry_run == spec_->dry_run && previous.mixes_kinds_ == mixes_kinds_;
   return old.spread == spec_->spread && (options_->store == nullptr || has_same_options) &&
          (old.by.from == kind::global) == (spec_->by.from == kind::global);
 }
@@ -58,7 +60,7 @@ void rule::make_limiter() {
     const redis::limiter_options placing{.group = spec_->spread ? "" : "rules",
                                          .max_keys = is_global ? 1 : options_->max_keys,
                                          .is_expendable = spec_->dry_run,
-                                         .mixes_kinds = mixes_kinds()};
+                                         .mixes_kinds = mixes_kinds_};
     limiter_ =
         std::make_shared<redis::limiter>(*options_->store, spec_->name, spec_->limit, placing);
   } else if (is_global) {

@@ -66,7 +66,7 @@ class rule {
     sampler log;
   };
 
-  bool mixes_kinds() const;
+  bool has_tier_of_other_kind() const;
   bool can_keep_limiter_of(const rule& previous) const;
   void make_limiter();
   const tier& tier_of(const redis::sha256_digest& key) const;
@@ -78,6 +78,7 @@ class rule {
   http::by_header header_;
   std::vector<tier> tiers_;  // the first is for keys that no tier lists
   std::map<redis::sha256_digest, std::size_t> listed_;
+  bool mixes_kinds_ = false;
   std::shared_ptr<gate> limiter_;
   const keyed_limiter<>* table_ = nullptr;  // the same, if it is one
   std::shared_ptr<record> record_;

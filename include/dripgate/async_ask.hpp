@@ -39,7 +39,7 @@ auto async_ask_as(std::vector<claim> claims, intent purpose, Token&& token, Shap
     if (!error && is_a_call(purpose)) count_call(charged, answers);
     return shape(charged, answers);
   };
-  auto start = [claims = std::move(claims), purpose, conclude](auto complete) mutable {
+  auto start = [claims = std::move(claims), purpose, conclude](const auto& complete) mutable {
     scratch<decision> answers{claims.size()};
     ask_guard guard;
     std::error_code error;

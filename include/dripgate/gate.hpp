@@ -23,7 +23,7 @@ namespace detail {
 class remote;
 }
 
-/// The answer of `try_acquire_up_to`. It admits if at least one unit was taken.
+/// The answer of `try_acquire_up_to`. It is a refusal if some were asked for and none fit.
 class [[nodiscard]] grant : public decision {
  public:
   /// How many units were taken.

@@ -58,16 +58,18 @@ class paced_stream {
     if (pace_.reads == nullptr) return next_.read_some(buffers, error);
     const std::size_t bytes = next_.read_some(
         detail::piece_of<boost::asio::mutable_buffer>(buffers, *pace_.reads), error);
-    if (!error) std::ignore = wait(*pace_.reads, bytes, error);
+    for (std::size_t unpaid = bytes; unpaid > 0 && !error;) {
+      unpaid -= wait(*pace_.reads, unpaid, error).first;
+    }
     return bytes;
   }
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers, boost::system::error_code& error) {
     if (pace_.writes == nullptr) return next_.write_some(buffers, error);
     const auto piece = detail::piece_of<boost::asio::const_buffer>(buffers, *pace_.writes);
-    receipt estimate = wait(*pace_.writes, piece.size(), error);
+    auto [allowed, estimate] = wait(*pace_.writes, piece.size(), error);
     if (error) return 0;
-    const std::size_t bytes = next_.write_some(piece, error);
+    const std::size_t bytes = next_.write_some(boost::asio::buffer(piece, allowed), error);
     estimate.settle(detail::costs_of(bytes, *pace_.writes));
     return bytes;
   }
@@ -114,12 +116,19 @@ class paced_stream {
     throw std::invalid_argument{"a stream is paced by rates without keys, such as 10MB/s"};
   }
 
-  static receipt wait(throttle& pace, std::size_t bytes, boost::system::error_code& error) try {
-    error = {};
-    return pace.reserve(detail::costs_of(bytes, pace));
-  } catch (const std::system_error& fault) {
-    error = fault.code();
-    return {};
+  /// For up to `most` bytes, and tells how many.
+  static std::pair<std::size_t, receipt> wait(throttle& pace, std::size_t most,
+                                              boost::system::error_code& error) {
+    while (true) {
+      const std::size_t bytes = std::min(most, detail::piece_size(pace));
+      try {
+        error = {};
+        return {bytes, pace.reserve(detail::costs_of(bytes, pace))};
+      } catch (const std::system_error& fault) {
+        error = fault.code();
+        if (!detail::has_shrunk(error, bytes, pace)) return {};
+      }
+    }
   }
 
   template <class Transfer>

@@ -45,7 +45,7 @@ class key_shard::call {
     }
     // A log is changed in place, so nothing may fail afterwards.
     const bool may_write = may_charge(purpose);
-    std::optional<policy_id> id = may_write && is_own_shape_ ? own_id() : std::nullopt;
+    const std::optional<policy_id> id = may_write && is_own_shape_ ? own_id() : std::nullopt;
     lack lacking = may_write && is_own_shape_ && !id ? lack::policy_id : lack::nothing;
     if (lacking == lack::nothing) {
       answer = answer_claim(policy_, state, now_, side_.epochs.current(), wanted, purpose);

@@ -188,6 +188,9 @@ options read_options(scanner& in) {
   while (!is_at_end_of_limit(in)) {
     in.accept({",", ";"});
     const std::string_view rest = in.rest();
+    if (scanner ahead = in; ahead.accept({"and", "+", "&"}) || ahead.number()) {
+      fail("unexpected " + in_quotes(rest) + ": write burst before a burst, and ; between limits");
+    }
     if (!found.burst && in.accept({"burst"})) {
       in.accept({"=", ":", "of"});
       found.burst = read_quantity(in, "expected a number after burst, as in burst 20");

@@ -43,7 +43,9 @@ void fair_turns::give_round(waiter& head) {
   waiter::extras& own = head.more();
   if (own.round) return;
   const auto next = own.group->next_rounds.find(flow_of(head));
-  own.round = std::max(own.group->round, next == own.group->next_rounds.end() ? 0 : next->second);
+  const bool is_ahead = next != own.group->next_rounds.end() && next->second > own.group->round;
+  // Half a turn on, or a stream of new keys would keep the group in one round for ever.
+  own.round = is_ahead ? next->second : own.group->round + (cost_of(head) / own.weight / 2);
 }
 
 void fair_turns::note_served(waiter& served) {

@@ -164,6 +164,7 @@ instant forecast::turn_of(const claim& wanted, series ahead, decision& answer, i
   probe.cost = telling_cost(policy, calls);
   std::optional<sighting> seen;
   if (decision peeked; wanted.limit->ask_now(probe, intent::peek, now, peeked)) {
+    if (peeked.reason() == decision::cause::carried_use) all.is_provisional = true;
     if (peeked.reason() != decision::cause::policy) return answer_alone();
     seen = sighting::of(peeked, probe.cost, policy, now);
   } else if (view != nullptr && view->seen()) {

@@ -37,6 +37,7 @@ class forecast {
   struct outlook {
     instant turn;
     std::size_t binding_index = 0;  // of the claim whose turn is the latest
+    bool is_provisional = false;  // it could not count those ahead, but will after the next charge
 
     /// A shared log reveals only when its first and last calls leave. If that leaves the deadline
     /// in doubt, the turn is `after_doubt` later than when this claim fits.

@@ -75,7 +75,7 @@ void releaser::arrive(waiter& entrant, instant now) {
   // The forecast counts its whole line as ahead of it, so for one that passes some, a review
   // judges.
   const bool passes = queue_.would_pass(entrant);
-  if (passes) note_slip(now);
+  if (passes || ahead.is_provisional) note_slip(now);
   if (ahead.turn > entrant.deadline && !passes && !turns_.has_one_try(entrant)) {
     return fail(entrant, errc::timed_out, now);
   }
@@ -116,6 +116,7 @@ void releaser::review_forecast(instant now) {
   std::ranges::sort(all, {},
                     [](const waiter* each) { return std::pair{each->arrived(), each->number}; });
   for (waiter* const each : all) forecast_.remove(*each);
+  has_slipped_ = false;
   for (waiter* const each : all) {
     // A late timer is no reason to fail a waiter whose turn came in time.
     const forecast::outlook ahead = outlook_of(*each, now);
@@ -123,9 +124,9 @@ void releaser::review_forecast(instant now) {
       fail(*each, errc::timed_out, now);
     } else {
       forecast_.add(*each, ahead.binding_index);
+      if (ahead.is_provisional) note_slip(now);
     }
   }
-  has_slipped_ = false;
   // Which keeps this to a few hundredths of a core.
   next_review_ = now + std::max<nanoseconds>(std::chrono::milliseconds{20},
                                              std::chrono::microseconds{20} * std::ssize(all));
@@ -144,7 +145,8 @@ void releaser::withdraw(waiter& leaver, instant now) {
 void releaser::advance(instant now) {
   while (true) {
     // In order of time; a turn wins a tie with a deadline.
-    const instant turn = std::max(queue_.next_turn(), paused_until_);
+    queue_.postpone_until(paused_until_);
+    const instant turn = queue_.next_turn();
     if (turns_.next_alarm() <= now) {
       turns_.ring(now < paused_until_, now);
     } else if (waiter* const late = queue_.expired_by(std::min(now, turn - nanoseconds{1}))) {

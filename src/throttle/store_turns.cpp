@@ -116,8 +116,12 @@ std::error_code store_turns::ask(waiter& head, instant now) {
   record& own = records_[head.number];
   own.asker = &head;
   head.was_sent = true;
-  // The store keeps places for a waiter, which is a waste if it is about to leave.
-  for (claim& each : head.claims) each.waits = head.deadline - now > 20ms + last_round_trip_;
+  // The store keeps places for a waiter. That is a waste if it is about to leave, or if another
+  // limit refuses it too.
+  const bool stays = head.deadline - now > 20ms + last_round_trip_;
+  for (std::size_t i = 0; i < head.claims.size(); ++i) {
+    head.claims[i].waits = stays && (head.claims.size() == 1 || own.only_refuser == i);
+  }
   return send(own, span_of(head.claims), step::asking, now);
 }
 
@@ -243,6 +247,9 @@ bool store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
   record& own = found->second;
   own.guard.note_answered();
   if (!answer) {
+    const bool is_one = std::ranges::count(reply.answers, false, &decision::operator bool) == 1;
+    if (asked.purpose == step::asking)
+      own.only_refuser = is_one ? answer.refused_by() : std::nullopt;
     const bool came_as_told = asked.purpose != step::booking && asked.sent_at >= own.told;
     own.passed_over += came_as_told && asked.is_alone ? 1 : 0;
     own.told = asked.is_alone ? told : instant::max();

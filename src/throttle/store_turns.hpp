@@ -101,6 +101,7 @@ class store_turns {
     ask_guard guard;
     instant told = instant::max();  // by its last refusal
     int passed_over = 0;
+    std::optional<std::size_t> only_refuser;  // of its last ask
     std::optional<booking> booked;
   };
 

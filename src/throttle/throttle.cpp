@@ -159,6 +159,7 @@ void throttle::set_policy(const any_policy& next) {
   set_policy(next, 0);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the throttle does
 void throttle::set_policy(const any_policy& next, std::size_t index) {
   limit(index).set_policy(next);
 }

@@ -97,8 +97,33 @@ waiting_line* wait_queue::next_to_ask() {
 
 void wait_queue::hold(waiting_line& line, std::span<const obstacle> obstacles, instant now) {
   const obstacle& worst = *std::ranges::max_element(obstacles, {}, &obstacle::until);
+  if (worst.is_open_ended && line.waiters.front().claims.size() > 1) {
+    return hold_for_places(line, worst, obstacles, now);
+  }
   park(line, worst, obstacles, std::min(line.due, now));
   if (worst.until != instant::max()) schedule(line, worst.until);
+}
+
+/// No one knows how long a place takes. So a waiter that has lost one limit's while it waited for
+/// another's, and then the other way round, keeps the last for a time that doubles with each loss.
+/// One that is simply stuck behind a long call keeps nothing from others.
+void wait_queue::hold_for_places(waiting_line& line, const obstacle& worst,
+                                 std::span<const obstacle> all, instant now) {
+  constexpr int most_doublings = 16;
+  waiter::extras& own = line.waiters.front().more();
+  const bool still_lacks = std::ranges::any_of(
+      all, [&](const obstacle& each) { return each.resource == own.lacks && each.until > now; });
+  if (!still_lacks) {
+    own.lacked = std::exchange(own.lacks, worst.resource);
+    own.switches = std::min(own.switches + 1, most_doublings);
+    if (own.switches > 2) own.keeps_until = now + std::chrono::milliseconds{4 << own.switches};
+  }
+  const bool keeps = now < own.keeps_until && own.lacked != own.lacks;
+  unpark(line, std::min(line.due, now));
+  line.spots.emplace_back(obstacle{own.lacks}, line);
+  if (keeps) line.spots.emplace_back(obstacle{own.lacked}, line);
+  for (parking& each : line.spots) parked_.insert(each);
+  schedule(line, keeps ? std::min(worst.until, own.keeps_until) : worst.until);
 }
 
 void wait_queue::wake(resource_id resource, instant at) {
@@ -109,6 +134,10 @@ void wait_queue::wake(resource_id resource, instant at) {
 
 void wait_queue::wake_all(instant at) {
   for (const parking& spot : parked_) wake(spot.resource, at);
+}
+
+void wait_queue::postpone_until(instant time) {
+  while (next_turn() < time) schedule(*scheduled_.begin(), time);
 }
 
 waiter* wait_queue::expired_by(instant time) const {

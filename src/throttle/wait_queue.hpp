@@ -116,6 +116,9 @@ class wait_queue {
   void wake(resource_id resource, instant at);
   void wake_all(instant at);
 
+  /// Lines that were due before then are due together, and so go by rank.
+  void postpone_until(instant time);
+
   /// The waiter whose deadline comes first, if that is no later than `time`.
   waiter* expired_by(instant time) const;
 
@@ -159,6 +162,8 @@ class wait_queue {
   waiting_line& insert(waiter& entrant, instant at);
   void head_changed(waiting_line& line, instant at);
   void park(waiting_line& line, const obstacle& worst, std::span<const obstacle> all, instant at);
+  void hold_for_places(waiting_line& line, const obstacle& worst, std::span<const obstacle> all,
+                       instant now);
   void unpark(waiting_line& line, instant at);
   void schedule(waiting_line& line, instant due);
   void unschedule(waiting_line& line);

@@ -80,6 +80,8 @@ TEST(parse_policy, shows_the_fix_for_what_is_wrong_or_ambiguous) {
            {"90k tpx", "90k/s"},
            {"1.5 in-flight", "whole"},
            {"1/s; 2/min", "2 limits"},
+           {"1/s, 2/min", "; between"},
+           {"1/s and 2/min", "; between"},
            {"1/367days", "366 days"},
            {"1/5", "unit of time"},
            {"1/s burst 0", "from 1"},

@@ -136,6 +136,20 @@ TEST_F(two_processes, a_priority_counts_across_processes_for_places) {
   finish({&first, &second});
 }
 
+TEST_F(two_processes, a_waiter_that_its_own_key_holds_keeps_no_place_from_others) {
+  redis::limiter tenants{here.store, "t", in_flight{1}};
+  throttle first{tenants, own};
+  throttle second{other};
+  const receipt long_call = reserve({tenants.claim("ann"), own.claim("")});
+  first.async_reserve(demand{tenants.claim("ann")}.with_priority(1),
+                      asio::bind_executor(time.io, [](auto&&...) {}));
+  int done = 0;
+  submit(second, done, 1000, 100ms);
+  time.run_for(5s);
+  EXPECT_GE(done, 140);
+  finish({&first, &second});
+}
+
 TEST_F(two_processes, in_an_outage_a_process_keeps_to_its_share_and_then_tells_the_store) {
   redis::limiter limit{sharing.store, "a", in_flight{4}};
   const receipt before = reserve(limit);

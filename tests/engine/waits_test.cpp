@@ -59,6 +59,19 @@ TEST_P(waits, those_whom_a_reload_refuses_are_not_told_to_wait_for_one_another) 
   for (const ended_call& each : ended) EXPECT_LE(each.retry_after, 1min);
 }
 
+TEST_P(waits, those_whom_a_slower_tier_cannot_serve_are_refused_when_it_first_charges) {
+  app::rule_settings rule = rule_of("api", "10/s", 2s, by_key);
+  rule.tiers = {{"slow", parse_policy("3/s"), {}}};
+  start({rule});
+  call(14);
+  time.run_for(50ms);
+  rule.tiers.front().keys = {redis::sha256("k")};
+  reload({rule});
+  time.run_for(3s);
+  EXPECT_EQ(admitted(), 7);
+  EXPECT_EQ(refused_after(200ms), 0);
+}
+
 TEST_P(waits, a_reload_that_reaches_two_threads_in_turn_costs_no_waiter_its_place) {
   start({rule_of("api", "20/s burst 3", 2s)});
   app::desk second{*engine, 0, time.io.get_executor()};

@@ -175,5 +175,19 @@ TEST(network, rejects_what_is_not_one) {
   EXPECT_EQ(network{" 10.1.2.3 / 8"}.to_string(), "10.0.0.0/8");
 }
 
+TEST(verdict, holds_a_requests_place_in_flight_until_it_is_cleared) {
+  limiter places{in_flight{1}};
+  verdict first;
+  verdict second;
+  charges{places.claim()}.decide(first);
+  charges{places.claim()}.decide(second);
+  EXPECT_EQ(second.status(), 429);
+  std::string fields;
+  first.for_each_header([&](auto /*name*/, std::string_view value) { fields += value; });
+  EXPECT_EQ(fields, R"("default";r=0"default";q=1;qu="concurrent-requests")");
+  first.clear();
+  EXPECT_TRUE(places.peek());
+}
+
 }  // namespace
 }  // namespace dripgate::http

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from fleet import ask, load
+from fleet import ask, load, rules
 from harness import PROGRAM, Redis, eventually, free_port
 from upstream import GET, LAST_GET, statuses, talk
 

@@ -16,7 +16,8 @@ PREAMBLE = """#include <dripgate/http/limit.hpp>
 using namespace dripgate;
 using namespace std::chrono_literals;
 extern limiter<> one; extern keyed_limiter<> keyed; extern redis::limiter shared;
-extern limiter<in_flight> places; extern throttle pace; extern receipt estimate; extern sampler thin;
+extern limiter<in_flight> places;
+extern throttle pace; extern receipt estimate; extern sampler thin;
 extern double fraction; extern int number; extern std::string name;
 inline const auto done = [](auto&&...) {};
 """

@@ -300,16 +300,48 @@ TEST_F(in_redis, far_back_in_a_log_an_estimate_is_still_settled) {
       clock.advance(1us);
       each = limit.try_reserve("abc", 10);
     }
-    server.run({"EVAL",
-                "for i = 1, ARGV[1] do redis.call('RPUSH', KEYS[1], struct.pack('<BI7HI7I7', 1, "
-                "3 + i, 0, 1, 30 + i)) end redis.call('PERSIST', KEYS[1])",
-                "1", key, std::to_string(later)});
+    const std::string fill =
+        "for i = 1, ARGV[1] do redis.call('RPUSH', KEYS[1], struct.pack('<BI7HI7I7', 1, 3 + i, 0, "
+        "1, 30 + i)) end redis.call('PERSIST', KEYS[1])";
+    server.run({"EVAL", fill, "1", key, std::to_string(later)});
     clock.advance(1min);
     early[2].settle(9);
     early[1].settle(0);
     early[0].settle(later == 20'000 ? 10 : 15);
     EXPECT_EQ(limit.peek("abc").remaining(), 100'000 - later - (later == 20'000 ? 19 : 24));
   }
+}
+
+TEST_F(in_redis, a_reset_reaches_every_kind_and_leaves_holds_and_places) {
+  redis::limiter plans{on_manual_clock, "a", parse_policy("0/s"), {.mixes_kinds = true}};
+  EXPECT_TRUE(plans.try_acquire("k", sliding_log{5, 1h}, 3));
+  EXPECT_TRUE(plans.try_acquire("k", parse_policy("5/month"), 2));
+  plans.hold_for("k", 1s);
+  plans.reset("k");
+  EXPECT_TRUE(plans.peek("k", sliding_log{5, 1h}).held());
+  clock.advance(1s);
+  EXPECT_TRUE(plans.try_acquire("k", sliding_log{5, 1h}, 5));
+
+  redis::limiter places{on_manual_clock, "b", in_flight{0}};
+  redis::limiter others{on_manual_clock, "b", in_flight{1}};
+  const receipt held = others.try_reserve("k");
+  places.reset("k");
+  EXPECT_FALSE(places.try_reserve("k", in_flight{1}));
+}
+
+TEST_F(in_redis, another_kind_may_be_brought_only_where_all_kinds_are_read) {
+  redis::limiter limit{store, "a", token_bucket{1, 1s}};
+  EXPECT_TRUE(limit.try_acquire("k", token_bucket{5, 1s}));
+  EXPECT_THROW(std::ignore = limit.try_acquire("k", sliding_log{5, 1s}), std::invalid_argument);
+}
+
+TEST_F(in_redis, a_set_from_text_keeps_its_use_when_limits_are_added_or_reordered) {
+  const auto set_of = [&](const char* text) {
+    return redis::make_limiter_set(on_manual_clock, "a", parse_policies(text));
+  };
+  EXPECT_TRUE(set_of("9/day sliding-log; 3/h sliding-log").try_acquire("k", 3));
+  EXPECT_EQ(set_of("1/s; 3/h sliding-log; 9/day sliding-log").try_acquire("k").refused_by(), 1);
+  EXPECT_THROW(set_of("1/s; 2/s"), std::invalid_argument);
 }
 
 TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {

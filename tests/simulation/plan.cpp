@@ -38,7 +38,7 @@ any_policy draw_policy(dice& roll, std::uint64_t cost, nanoseconds round_trip) {
         detail::divide_up(detail::times(rate, detail::ticks(round_trip)), 1'000'000'000));
     return token_bucket{rate, 1s, for_a_trip + (cost * roll.of<std::uint64_t>({1, 2, 20}))};
   }
-  nanoseconds period = roll.of<nanoseconds>({200ms, 1s});
+  auto period = roll.of<nanoseconds>({200ms, 1s});
   if (period < 40 * round_trip) period = round_trip < 25ms ? 1s : 2s;
   const std::uint64_t count = rate * detail::ticks(period) / 1'000'000'000;
   return roll.of<any_policy>(
@@ -92,7 +92,7 @@ void draw_calls(dice& roll, std::size_t index, plan& world) {
   const auto steady = static_cast<std::size_t>(capacity * load * (busy_time / 1s));
   for (std::size_t i = 0; i < steady; ++i) add(roll.below(busy_time), roll.below(keys));
   const nanoseconds spike_at = roll.below(busy_time);
-  for (std::size_t left = roll.of<std::size_t>({0, 30, 300}); left > 0; --left) add(spike_at, 0);
+  for (auto left = roll.of<std::size_t>({0, 30, 300}); left > 0; --left) add(spike_at, 0);
   const auto is_own = [](const limit_plan& each) { return each.is_keyed || each.is_meter; };
   if (!std::ranges::all_of(service.limits, is_own)) return;
   for (nanoseconds at = roll.below(500ms); at < busy_time; at += 700ms) add(at, bystander);
@@ -135,7 +135,7 @@ void draw_troubles(dice& roll, plan& world) {
                     roll.of({cut, loses_replies})};
   }
   if (roll.one_in(8)) world.flood = {200ms + roll.below(2s), 30'000, roll.one_in(2)};
-  for (std::size_t left = roll.of<std::size_t>({0, 0, 1, 3}); left > 0; --left) {
+  for (auto left = roll.of<std::size_t>({0, 0, 1, 3}); left > 0; --left) {
     world.reloads.push_back({roll.below(busy_time), roll.one_in(2)});
   }
 }

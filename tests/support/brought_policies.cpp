@@ -70,6 +70,20 @@ TEST_P(keyed_behaviours, after_a_downgrade_the_writers_rate_holds_until_the_next
   EXPECT_EQ(take(limit, "3/day burst 3").retry_after(), 8h);
 }
 
+TEST_P(keyed_behaviours, the_limiters_own_policy_reads_a_state_as_any_other_does) {
+  const subject fast = make("10/s burst 5");
+  const subject slow = make("1/min burst 10");
+  const subject log = make("5/s sliding-log");
+  EXPECT_TRUE(take(fast, "1/h burst 20", 20) && take(slow, "10/s burst 5", 5) &&
+              log.try_acquire(2));
+  EXPECT_FALSE(fast.try_acquire(1));
+  at(3s);
+  EXPECT_FALSE(take(fast, "1/h burst 20"));
+  EXPECT_TRUE(slow.try_acquire(10));
+  log.limit->charge("key", 1);
+  EXPECT_EQ(remaining(log, "7/month"), 6);
+}
+
 TEST_P(keyed_behaviours, a_long_window_keeps_its_use_while_a_short_one_writes) {
   for (const std::string kind : {" sliding-log", " fixed-window", " sliding-window"}) {
     at(0s);

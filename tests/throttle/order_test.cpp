@@ -40,6 +40,16 @@ TEST_F(order, a_higher_priority_goes_first_and_equals_in_order) {
   EXPECT_EQ(served, "aHIabl");
 }
 
+TEST_F(order, so_it_does_when_a_pause_ends) {
+  throttle pace = make("1/10ms");
+  pace.pause_for(50ms);
+  queue(pace, 'a', {}, 2);
+  run_until(20ms);
+  queue(pace, 'H', demand{}.with_priority(1));
+  run_until(100ms);
+  EXPECT_EQ(served, "Haa");
+}
+
 TEST_F(order, small_calls_do_not_starve_a_large_one_of_a_higher_priority) {
   throttle pace = make("1/10ms burst 10");
   queue(pace, 'a', 1, 100);
@@ -139,6 +149,43 @@ TEST_F(order, a_freed_place_wakes_the_most_urgent_at_once) {
   EXPECT_REJECTED("reserve", pace.acquire());
   EXPECT_REJECTED("reserve", pace.try_acquire());
   EXPECT_REJECTED("reserve", pace.async_acquire(asio::use_future));
+}
+
+TEST_F(order, new_keys_without_end_starve_no_old_one) {
+  throttle pace{token_bucket{100, 1s}, fair(), clock};
+  queue(pace, 'a', "a", 10);
+  for (int number = 0; number < 200; ++number) {
+    pace.async_acquire(key{number}, 50ms, [](auto /*error*/) {});
+    run_until(number * 7ms);
+  }
+  EXPECT_EQ(served_of('a'), 10);
+}
+
+TEST_F(order, a_waiter_for_two_busy_places_gets_both_and_a_stuck_one_keeps_nothing) {
+  keyed_limiter first{in_flight{2}, clock};
+  keyed_limiter second{in_flight{2}, clock};
+  throttle pace{first, second, on_io()};
+  std::multimap<instant, receipt> running;
+  const auto call = [&](char name, int one, int other, const wait_limit& limit) {
+    pace.async_reserve({first.claim(one), second.claim(other)}, limit,
+                       [&, name](auto error, receipt places) {
+                         if (!error) served += name;
+                         running.emplace(clock.now() + 50ms, std::move(places));
+                       });
+  };
+  const receipt long_call = first.try_reserve(-1, 2);
+  for (int tick = 1; tick < 1000; ++tick) {
+    if (tick % 14 == 0) call('a', 0, tick, 200ms);
+    if (tick % 14 == 7) call('b', tick, 0, 200ms);
+    if (tick == 100) call('X', 0, 0, {});
+    if (tick == 100) call('S', -1, 0, {});
+    running.erase(running.begin(), running.upper_bound(clock.now()));
+    run_until(tick * 1ms);
+  }
+  EXPECT_EQ(served_of('X'), 1);
+  EXPECT_GE(served_of('b'), 35);
+  pace.close();
+  poll();
 }
 
 TEST(places, submitted_and_wrapped_work_holds_one_until_it_ends) {

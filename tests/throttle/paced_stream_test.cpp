@@ -38,8 +38,10 @@ TEST_F(paced, either_way_passes_every_byte_at_the_rate) {
     asio::async_write(writer, asio::buffer(sent), [](auto error, auto) { EXPECT_FALSE(error); });
     asio::async_read(reader, asio::buffer(received),
                      [&](auto, auto) { took = clock.now() - start; });
+    run_until(start.time_since_epoch() + 50ms);
+    pace.set_policy(parse_policy("1MB/s burst 400B"));  // smaller than the piece that waits
     run_until(start.time_since_epoch() + 200ms);
-    EXPECT_EQ(took, 98ms);
+    EXPECT_NEAR(static_cast<double>(took / 1ms), 99, 1);
     EXPECT_TRUE(received == sent);
   }
 }

@@ -15,6 +15,7 @@ struct window_count {
 
 /// `Policy` says where the edges lie, by `window_of(time)` and `length_from(start)`.
 template <class Policy>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): it has only inherited constructors
 class counted_window : public window_quota {
  public:
   using window_quota::window_quota;

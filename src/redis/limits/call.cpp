@@ -86,6 +86,7 @@ void add_claim(call& wanted, claim each, const std::shared_ptr<shared_limit>& li
   wanted.is_expendable =
       wanted.decides() && limit->is_expendable() && (wanted.claims.empty() || wanted.is_expendable);
   wanted.claims.push_back(each);
+  if (each.brought) limit->note_brought();
   const any_policy policy = limit->policy_for(each);
   // Even an unlimited key may be held.
   const bool is_sent = policy.count() > 0 || wanted.action >= verb::reset ||

@@ -136,7 +136,8 @@ class claim_reply {
     for (std::uint64_t position = 0; call* const each : calls_) {
       claim joint = each->claims[index_];
       joint.cost = joint_cost(*each, index_);
-      if (beside_ && (each->action == verb::up_to || each->action == verb::lower)) {
+      if (beside_ && policy.count() > 0 &&
+          (each->action == verb::up_to || each->action == verb::lower)) {
         joint.cost = each->claims[index_].cost = beside_->cost;
       }
       const bool is_allowed = !beside_ || position++ < beside_->allowed;

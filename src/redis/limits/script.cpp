@@ -112,7 +112,8 @@ amounts amounts_of(const call& wanted, std::size_t index) {
 batch::packed_terms pack_terms(const call& wanted, std::size_t index) {
   const target& of = wanted.targets[index];
   const claim& asked = wanted.claims[index];
-  const bool has_state = of.has_state() && wanted.keys != scope::notes_only;
+  const bool has_state =
+      (of.has_state() || wanted.action == verb::reset) && wanted.keys != scope::notes_only;
   const std::uint64_t count = std::max<std::uint64_t>(of.policy.count(), 1);
   const std::uint64_t size = of.policy.largest_cost();
   const std::uint64_t period = std::max<std::uint64_t>(ticks(of.policy.period()), 1);
@@ -130,7 +131,8 @@ batch::packed_terms pack_terms(const call& wanted, std::size_t index) {
       wanted.action == verb::book || wanted.action == verb::ban || wanted.action == verb::hold;
   std::uint64_t at = wanted.action == verb::settle ? ticks(asked.charged_at) : 0;
   if (has_span) at = dripgate::detail::excess(ticks(asked.charged_at), ticks(wanted.started));
-  const int flags = (asked.brought ? 1 : 0) + (has_state && sends_all_kinds(wanted, of) ? 2 : 0) +
+  const int flags = (of.limit->reads_as_brought() ? 1 : 0) +
+                    (has_state && sends_all_kinds(wanted, of) ? 2 : 0) +
                     (asked.waits && of.policy.counts_places() ? 4 : 0);
 
   const auto [period_us, period_ns] = split(period, 1000);

@@ -28,6 +28,13 @@ class shared_limit {
   bool is_expendable() const { return is_expendable_; }
   bool mixes_kinds() const { return mixes_kinds_; }
 
+  /// Once a call has brought a policy, a key may have been written under another that is still in
+  /// use. So from then on the limit's own policy reads states as a brought one does.
+  void note_brought() { was_brought_.store(true, std::memory_order_relaxed); }
+  bool reads_as_brought() const {
+    return mixes_kinds_ || was_brought_.load(std::memory_order_relaxed);
+  }
+
   any_policy policy() const;
   any_policy policy_for(const claim& wanted) const {
     return wanted.brought ? wanted.brought.unpack() : policy();
@@ -64,6 +71,7 @@ class shared_limit {
   std::string group_;
   bool is_expendable_;
   bool mixes_kinds_;
+  std::atomic<bool> was_brought_{false};
   std::optional<place_book> places_;
 
   std::mutex change_mutex_;

@@ -84,6 +84,12 @@ class waiter : public boost::intrusive::list_base_hook<
     std::uint32_t weight = 1;
     fair_group* group = nullptr;
     std::optional<double> round;  // from when it first heads its line
+
+    // While it waits for places in flight:
+    std::uint64_t lacks = 0;   // a resource
+    std::uint64_t lacked = 0;  // before that
+    int switches = 0;
+    instant keeps_until;
   };
 
   extras& more() { return more_ ? *more_ : *(more_ = std::make_unique<extras>()); }

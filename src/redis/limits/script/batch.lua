@@ -26,10 +26,11 @@ while next_terms <= #packed_terms do
     kind = kind, apply = policies[kind] or policy_for(kind), count = count, period = period,
     period_ns = period_ns, cost = cost, length = period + period_ns / 1000, size = size,
     ticks_per_us = count * 1000, price = price, price_ticks = price_ticks, latest = 0,
-    latest_ticks = 0, to_notes = to_notes, is_brought = flags % 2 == 1, mixes_kinds = flags % 4 >= 2,
+    latest_ticks = 0, to_notes = to_notes, is_brought = flags % 2 == 1,
+    mixes_kinds = flags % 4 >= 2,
   }
   if kind == TOKEN_BUCKET then -- a call fits if the bucket is full by `latest`
-    terms.latest, terms.latest_ticks = carried(now + spare, now_ns * count + spare_ticks, terms)
+    terms.latest, terms.latest_ticks = in_range(now + spare, now_ns * count + spare_ticks, terms)
   elseif kind == IN_FLIGHT then -- which has no prices, and sends these in their place
     terms.holder, terms.heard, terms.held, terms.priority = price, price_ticks, spare, spare_ticks
     terms.waits = flags >= 4

@@ -1,4 +1,4 @@
--- The calendar quota. A window is known by the days since the Unix epoch on which it starts and ends.
+-- The calendar quota. A window is known by its two edges, in days since the Unix epoch.
 
 local function make_calendar()
   local DAY, QUOTA = 86400e6, '<BBI3I3I7I7'
@@ -13,7 +13,8 @@ local function make_calendar()
     end
     local of_year = of_era - days_before(year)
     local month = floor((5 * of_year + 2) / 153)
-    local next_month = min(floor((153 * month + 155) / 5), days_before(year + 1) - days_before(year))
+    local days_in_year = days_before(year + 1) - days_before(year)
+    local next_month = min(floor((153 * month + 155) / 5), days_in_year)
     return today - of_year + floor((153 * month + 2) / 5), today - of_year + next_month
   end
 
@@ -27,7 +28,7 @@ local function make_calendar()
   local function use_in(stored)
     if #stored ~= 22 or byte(stored) ~= VERSION then return end
     local _, days, start, finish, written, used = unpack_bytes(QUOTA, stored)
-    if used > DEEPEST_DEBT or finish * DAY > YEAR_2250 then return end
+    if used > DEEPEST_DEBT or finish * DAY > YEAR_2250 or start >= finish then return end
     return { used, 0, written, finish * DAY, CALENDAR, days * DAY }, start
   end
 

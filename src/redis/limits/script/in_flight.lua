@@ -18,6 +18,7 @@ local function make_in_flight()
       local each = {}
       each.id, each.total, each.held, each.held_until, each.wanted, each.since, each.wanted_until,
         each.priority = unpack_bytes(HOLDER, stored, at)
+      if max(each.total, each.held) >= TOTALS then return end
       if each.held_until <= now then each.held = 0 end
       if each.wanted_until <= now then each.wanted = 0 end
       if each.id == holder then own = each else others[#others + 1] = each end
@@ -54,7 +55,9 @@ local function make_in_flight()
     for _, other in ipairs(entries) do
       local is_ahead = other.priority == terms.priority and other.since < since
       taken = taken + other.held + (is_ahead and other.wanted or 0)
-      if other.priority > terms.priority and other.wanted > 0 then taken = max(taken, terms.count) end
+      if other.priority > terms.priority and other.wanted > 0 then
+        taken = max(taken, terms.count)
+      end
     end
     local fitting, total = calls_that_fit(terms.count - taken, terms, times), own.total
     local charged = verb == ACQUIRE and fitting * terms.cost or 0

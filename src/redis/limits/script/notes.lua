@@ -14,10 +14,13 @@ local function make_notes(policy_for)
     if #stored % 48 ~= 8 or byte(stored) ~= VERSION then return end
     for at = 9, #stored, 48 do
       local use = { unpack_bytes(USE, stored, at) }
+      for field = UNITS, PERIOD do
+        if not (use[field] >= ANY_KIND and use[field] <= LATEST + 2) then return end
+      end
       if use[UNTIL] > now then uses[#uses + 1] = use end
     end
     local _, held_until = unpack_bytes(HEAD, stored)
-    return held_until, uses
+    if held_until <= YEAR_2250 then return held_until, uses end
   end
 
   local function write(key, held_until, uses)
@@ -35,7 +38,8 @@ local function make_notes(policy_for)
 
   -- A log's period is known only roughly.
   local function has_shape(use, kind, period)
-    return use[KIND] == kind and math.abs(use[PERIOD] - period) <= (kind == SLIDING_LOG and 10000 or 0)
+    local tolerance = kind == SLIDING_LOG and 10000 or 0
+    return use[KIND] == kind and math.abs(use[PERIOD] - period) <= tolerance
   end
 
   local function add(uses, more)
@@ -49,7 +53,8 @@ local function make_notes(policy_for)
     if not place then place, more[KIND] = soonest, ANY_KIND end
     local old = uses[place]
     local come_back = old[RATE] * max(more[WRITTEN] - old[WRITTEN], 0)
-    more[UNITS], more[RATE] = more[UNITS] + max(old[UNITS] - come_back, 0), min(more[RATE], old[RATE])
+    more[UNITS] = more[UNITS] + max(old[UNITS] - come_back, 0)
+    more[RATE] = min(more[RATE], old[RATE])
     more[UNTIL] = more[RATE] > 0 and min(ceil(more[WRITTEN] + more[UNITS] / more[RATE]), YEAR_2250)
       or max(more[UNTIL], old[UNTIL])
     uses[place] = more
@@ -71,7 +76,8 @@ local function make_notes(policy_for)
     end
     local function falls_to(i, level)
       if speeds[i] == 0 then return uses[i][UNTIL] end
-      return min(uses[i][UNTIL], uses[i][WRITTEN] + rounded_up((uses[i][UNITS] - level) / speeds[i]))
+      local span = rounded_up((uses[i][UNITS] - level) / speeds[i])
+      return min(uses[i][UNTIL], uses[i][WRITTEN] + span)
     end
     return total, function(lost)
       local all_gone, by_one = now, LATEST
@@ -79,7 +85,7 @@ local function make_notes(policy_for)
         if units[i] > 0 then all_gone = max(all_gone, falls_to(i, 0)) end
         if units[i] >= max(lost, 1) then by_one = min(by_one, falls_to(i, units[i] - lost)) end
       end
-      return max(ceil(min(all_gone, by_one) - now), 0)
+      return max(ceil(min(all_gone, by_one, YEAR_2250) - now), 0)
     end
   end
 
@@ -97,7 +103,8 @@ local function make_notes(policy_for)
     end
     local multiply_add, divide = wide_arithmetic()
     local period = multiply_add(terms.period, 1000, terms.period_ns)
-    local whole, rest = divide(multiply_add(units, period, 0), multiply_add(terms.ticks_per_us, 1, 0))
+    local per_us = multiply_add(terms.ticks_per_us, 1, 0)
+    local whole, rest = divide(multiply_add(units, period, 0), per_us)
     return whole, (divide(rest, multiply_add(1, 1, 0)))
   end
 
@@ -107,7 +114,8 @@ local function make_notes(policy_for)
     if terms.kind == TOKEN_BUCKET then
       local spare, spare_ticks = time_for(terms.size - cost, terms)
       terms.price, terms.price_ticks = time_for(cost, terms)
-      terms.latest, terms.latest_ticks = carried(now + spare, now_ns * terms.count + spare_ticks, terms)
+      terms.latest, terms.latest_ticks =
+        in_range(now + spare, now_ns * terms.count + spare_ticks, terms)
     end
     return terms
   end
@@ -202,7 +210,8 @@ local function make_notes(policy_for)
       fitting = 1
       if cost > 0 then fitting, part = write_state(at_cost(terms, cost), ACQUIRE, 1) end
     elseif verb ~= PEEK and cost > 0 then
-      fitting, part = write_state(terms, verb == BOOK and carried_units == 0 and BOOK or ACQUIRE, allowed)
+      local may_book = verb == BOOK and carried_units == 0
+      fitting, part = write_state(terms, may_book and BOOK or ACQUIRE, allowed)
     end
     if verb == BAN and fitting == 0 and not is_held then
       held_until, is_held = terms.held_until, true

@@ -92,10 +92,10 @@ local function make_sliding_log()
     call('LTRIM', name, index, '-1')
   end
 
-  local function settle(terms, name, newest, used, first_index)
+  local function settle(terms, name, newest, used)
     local charge, change = { at = terms.at, ns = terms.at_ns }, terms.actual - terms.cost
     if expired(charge, terms, now, now_ns) or (change > 0 and used >= TOTALS / 2) then return end
-    if not terms.at_index then return change > 0 and append(terms, name, newest, change, now, now_ns) end
+    if not terms.at_index then return append(terms, name, newest, change, now, now_ns) end
     local entry, later = first_where(name, 0, function(each)
       return nanoseconds_after(each, charge.at, charge.ns) >= 0
     end, true)
@@ -103,7 +103,6 @@ local function make_sliding_log()
     if damaged or (change < 0 and logged < terms.cost) then return end
     if later > MOST_REWRITTEN then
       if change > 0 then return append(terms, name, newest, change, now, now_ns) end
-      call('LTRIM', name, first_index, '-1')
       return refund_oldest(name, -change)
     end
 
@@ -160,7 +159,9 @@ local function make_sliding_log()
     if damaged or not last or behind(last) > used then return end
 
     if verb == SETTLE then
-      settle(terms, name, newest, used, first_index)
+      if first and first_index > 0 then call('LTRIM', name, first_index, '-1') end
+      if newest and not first then call('DEL', name) end
+      settle(terms, name, first and newest, used)
     elseif verb == BOOK and fitting == 0 and can_book(terms, last.at + terms.period) then
       local ns = last.ns + terms.period_ns
       append(terms, name, newest, terms.cost, last.at + terms.period + floor(ns / 1000), ns % 1000)

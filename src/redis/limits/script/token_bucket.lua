@@ -1,6 +1,7 @@
 -- The token bucket. It is full at `full` microseconds plus `ticks` of 1/count nanoseconds.
 
-local function carried(full, ticks, terms)
+-- Moves whole microseconds from `ticks` to `full`.
+local function in_range(full, ticks, terms)
   local carry = floor(ticks / terms.ticks_per_us)
   return full + carry, ticks - carry * terms.ticks_per_us
 end
@@ -12,21 +13,21 @@ local function at_new_rate(terms, period, period_ns, count, full, ticks, written
   local old_period = multiply_add(period, 1000, period_ns)
   local scaled = multiply_add(backlog, multiply_add(terms.period, 1000, terms.period_ns), 0)
   local whole, rest = divide(scaled, multiply_add(old_period, terms.ticks_per_us, 0))
-  return carried(min(written + whole, LATEST), divide_up(rest, old_period), terms)
+  return in_range(min(written + whole, LATEST), divide_up(rest, old_period), terms)
 end
 
 local function settled_bucket(terms, full, ticks, written)
   if terms.actual > terms.cost then
-    return carried(min(full + terms.price, LATEST), ticks + terms.price_ticks, terms)
+    return in_range(min(full + terms.price, LATEST), ticks + terms.price_ticks, terms)
   end
   -- A booking counts as made at `written`, so a refund must not count as made before that.
   local at, at_ns = now, now_ns
   if written > now then at, at_ns = written, 0 end
-  local since, since_ticks = carried(at - terms.at, (at_ns - terms.at_ns) * terms.count, terms)
+  local since, since_ticks = in_range(at - terms.at, (at_ns - terms.at_ns) * terms.count, terms)
   if since < 0 then since, since_ticks = 0, 0 end
-  local refund, refund_ticks = carried(terms.price - since, terms.price_ticks - since_ticks, terms)
+  local refund, refund_ticks = in_range(terms.price - since, terms.price_ticks - since_ticks, terms)
   if refund < 0 then return full, ticks end
-  full, ticks = carried(full - refund, ticks - refund_ticks, terms)
+  full, ticks = in_range(full - refund, ticks - refund_ticks, terms)
   if full < 0 then return 0, 0 end
   return full, ticks
 end
@@ -51,16 +52,17 @@ local function token_bucket(terms, key, verb, times, afresh)
     end
     if count ~= terms.count or period ~= terms.period or period_ns ~= terms.period_ns then
       if period == 0 then return end
-      -- A brought policy changes nothing until it charges, so until then a faster writer's rate holds.
-      local is_slower = terms.is_brought
-        and count / (period + period_ns / 1000) > terms.count / terms.length
+      -- Only a slower policy of the limiter's own writes without charging, so that the key lasts.
+      -- For one that is brought, the faster rate holds until it charges.
+      local was_faster = count / (period + period_ns / 1000) > terms.count / terms.length
+      local is_slower = was_faster and terms.is_brought
       if is_slower and full < now then ticks = 0 end
       full, ticks = at_new_rate(terms, period, period_ns, count, full, ticks,
         is_slower and max(now, written) or written)
       if is_slower and full > terms.latest and verb ~= SETTLE then
         return nil, nil, bucket_use(stored)
       end
-      changed, is_other_rate = not terms.is_brought, terms.is_brought
+      changed, is_other_rate = was_faster and not terms.is_brought, terms.is_brought
     end
     if written < now then written = now end
   end
@@ -76,7 +78,7 @@ local function token_bucket(terms, key, verb, times, afresh)
     local latest, latest_ticks, per_us = terms.latest, terms.latest_ticks, terms.ticks_per_us
     if times > 1 and per_us < 2 ^ 44 then -- mostly all of them fit, and these products are exact
       local last, last_ticks =
-        carried(full + (times - 1) * terms.price, ticks + (times - 1) * terms.price_ticks, terms)
+        in_range(full + (times - 1) * terms.price, ticks + (times - 1) * terms.price_ticks, terms)
       if last < latest then full, ticks, fitting = last, last_ticks, times - 1 end
     end
     while fitting < times and (full < latest or (full == latest and ticks <= latest_ticks)) do
@@ -87,7 +89,7 @@ local function token_bucket(terms, key, verb, times, afresh)
     end
     if verb == BOOK and fitting == 0 and can_book(terms, now + full - latest) then
       fitting, changed, written = BOOKED, true, max(written, now + full - latest)
-      full, ticks = carried(full + terms.price, ticks + terms.price_ticks, terms)
+      full, ticks = in_range(full + terms.price, ticks + terms.price_ticks, terms)
     end
   end
   if changed then

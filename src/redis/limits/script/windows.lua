@@ -49,7 +49,8 @@ local function window_use(stored, kind)
   local length = period + period_ns / 1000
   local overlap = max(0, min(1, opened + 1 - written / length))
   local windows = kind == SLIDING_WINDOW and current > 0 and 2 or 1
-  return { current + previous * overlap, 0, written, ceil((opened + windows) * length), kind, length }
+  local rested_at = ceil((opened + windows) * length)
+  return { current + previous * overlap, 0, written, rested_at, kind, length }
 end
 
 local function window(terms, key, verb, times, afresh)
