@@ -1,5 +1,4 @@
 # Most of a build's time goes into reading the same headers of other projects again and again.
-# The lint tree turns this off, and so still finds a missing include.
 function(dripgate_precompile target)
   if(PROJECT_IS_TOP_LEVEL)
     target_precompile_headers(${target} PRIVATE

@@ -57,9 +57,10 @@ std::error_code mixed_sets::ask(remote& decider, std::span<const claim> claims, 
   asked->purpose = purpose;
   asked->handler = std::move(handler);
   asked->decider = &decider;
-  guard = ask_guard{{&asked->is_answered, [self = shared_from_this(), asked](bool* is_answered) {
-                       if (!*is_answered) self->abandon(*asked);
-                     }}};
+  guard =
+      ask_guard{{&asked->is_answered, [self = shared_from_this(), asked](const bool* is_answered) {
+                   if (!*is_answered) self->abandon(*asked);
+                 }}};
   const std::lock_guard hold{mutex_};
   return start(asked) ? std::error_code{} : asked->error;
 }

@@ -50,6 +50,7 @@ if(TARGET dripgate::redis)
               consumer/use_core.cpp consumer/use_http.cpp consumer/use_redis.cpp
               consumer/use_throttle.cpp)
   target_link_libraries(consumer_sources PRIVATE dripgate::redis dripgate::throttle)
+  set_target_properties(consumer_sources PROPERTIES UNITY_BUILD OFF)
 endif()
 if(TARGET dripgate_engine)
   add_library(virtual_link OBJECT simulation/virtual_link.cpp)

@@ -34,7 +34,7 @@ std::size_t key_shard::occupied() const {
 std::size_t key_shard::live_keys(instant now) const {
   std::size_t live = 0;
   kinds::each([&]<class Kind>() {
-    if (table<Kind>().occupied() > 0) live += table<Kind>().count_live(rested_at<Kind>(now));
+    if (this->table<Kind>().occupied() > 0) live += table<Kind>().count_live(rested_at<Kind>(now));
   });
   return live;
 }
@@ -89,7 +89,7 @@ template kept_state<in_flight>* key_shard::insert(fingerprint, bool, instant);
 
 void key_shard::sweep(instant now) {
   kinds::each([&]<class Kind>() {
-    if (table<Kind>().count_live(rested_at<Kind>(now)) == table<Kind>().occupied()) return;
+    if (this->table<Kind>().count_live(rested_at<Kind>(now)) == table<Kind>().occupied()) return;
     rebuild<Kind>(table<Kind>().rows(), rested_at<Kind>(now), now);
   });
 }

@@ -36,7 +36,7 @@ void fair_turns::join(waiter& entrant) {
 
 void fair_turns::leave(waiter& leaver) {
   fair_group& group = *leaver.more().group;
-  if (--group.waiters == 0) groups_.erase(std::uint64_t{group.id});
+  if (--group.waiters == 0) groups_.erase(groups_.find(group.id));
 }
 
 void fair_turns::give_round(waiter& head) {

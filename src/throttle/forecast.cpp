@@ -27,6 +27,24 @@ decision as_decision(const any_policy& policy, const sighting& seen, instant tur
   return turn > now ? fits.refused_for(turn - now) : fits;
 }
 
+/// For a shared log, whose answers tell only when its first and last calls leave.
+void note_doubt(claim probe, series calls, const store_view& view,
+                const std::optional<sighting>& seen, instant deadline, instant now,
+                forecast::outlook& all) {
+  const any_policy policy = policy_of(probe);
+  // What is on its way will be in the log by the time that a peek arrives.
+  const series unsent{excess<wide>(calls.total, view.cost_on_its_way()), calls.grain};
+  probe.cost = telling_cost(policy, unsent);
+  const auto later_rounds = earliest_turn(policy, sighting::rested(policy, now), unsent, now) - now;
+  const bool is_known = seen && (probe.cost <= seen->room ||
+                                 (probe.cost == seen->needed && seen->fits_at > seen->at));
+  const instant latest = seen ? seen->rests_at : now + policy.period();
+  if (!is_known && later_by(latest, later_rounds) > deadline) {
+    all.doubt = probe;
+    all.after_doubt = later_rounds;
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<void> open_estimates::open(std::span<const claim> charged,
@@ -45,7 +63,8 @@ std::shared_ptr<void> open_estimates::open(std::span<const claim> charged,
                  on_close = std::move(on_close)](void* /*this*/) {
             std::unique_lock hold_again{mutex_};
             for (const auto& [resource, cost] : opened) {
-              if ((costs_.at(resource) -= cost) == 0) costs_.erase(resource);
+              costs_.at(resource) -= cost;
+              if (costs_.at(resource) == 0) costs_.erase(resource);
             }
             hold_again.unlock();
             on_close();
@@ -177,18 +196,7 @@ instant forecast::turn_of(const claim& wanted, series ahead, decision& answer, i
   if (seen || turn > now) answer = as_decision(policy, state, turn, now);
 
   if (wanted.limit->remote() != nullptr && view != nullptr && policy.get_if<sliding_log>()) {
-    // What is on its way will be in the log by the time that a peek arrives.
-    const series unsent{excess<wide>(calls.total, view->cost_on_its_way()), calls.grain};
-    probe.cost = telling_cost(policy, unsent);
-    const auto later_rounds =
-        earliest_turn(policy, sighting::rested(policy, now), unsent, now) - now;
-    const bool is_known = seen && (probe.cost <= seen->room ||
-                                   (probe.cost == seen->needed && seen->fits_at > seen->at));
-    const instant latest = seen ? seen->rests_at : now + policy.period();
-    if (!is_known && later_by(latest, later_rounds) > deadline) {
-      all.doubt = probe;
-      all.after_doubt = later_rounds;
-    }
+    note_doubt(probe, calls, *view, seen, deadline, now, all);
   }
   return turn;
 }

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 /// With a call each millisecond.
 std::uint64_t admitted_in(std::chrono::milliseconds span, const any_policy& policy) {
   manual_clock clock;
-  limiter limit{policy, clock};
+  dripgate::limiter limit{policy, clock};
   std::uint64_t admitted = 0;
   for (; clock.now() < instant{span}; clock.advance(1ms)) {
     while (limit.try_acquire()) ++admitted;

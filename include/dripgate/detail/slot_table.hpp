@@ -5,7 +5,6 @@
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include <dripgate/detail/cpu.hpp>
@@ -92,8 +91,9 @@ class slot_table {
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (std::size_t row = 0; row < rows_; ++row) {
-      for (slot& each : std::span{row_at(row), slots_per_row}) {
-        if (each.key != 0) visit(each);
+      slot* const slots = row_at(row);
+      for (std::size_t i = 0; i < slots_per_row; ++i) {
+        if (slots[i].key != 0) visit(slots[i]);
       }
     }
   }

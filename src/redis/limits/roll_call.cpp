@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view source =
+constexpr std::string_view roll_call_source =
 #include "redis/limits/roll_call.lua.inc"
     ;
 
@@ -38,7 +38,7 @@ void roll_call::ask() {
   link_->refresh();
   link_->when_surveyed(urgency::background, [self = shared_from_this()] {
     self->link_->send(route_of(self->link_->current_layout(), self->key_),
-                      command({"EVAL", source, "1", self->key_, self->process_}),
+                      command({"EVAL", roll_call_source, "1", self->key_, self->process_}),
                       urgency::background,
                       [self](const outcome& answer) { self->on_answer(answer); });
   });
