@@ -71,9 +71,9 @@ class [[nodiscard]] decision {
     std::uint64_t count = 0;
     std::chrono::nanoseconds period{};  // zero when unlimited
     std::uint64_t ticks_per_ns = 1;
-    detail::packed_wide room;  // units, times the period in nanoseconds
-    detail::packed_wide wait;  // ticks
-    detail::packed_wide rest;  // ticks
+    detail::packed_wide room{};  // units, times the period in nanoseconds
+    detail::packed_wide wait{};  // ticks
+    detail::packed_wide rest{};  // ticks
   };
 
   constexpr decision(const raw& values) : raw_{values} {}

@@ -43,13 +43,15 @@ class keyed_limiter final : public gate {
 
   /// Takes `cost` from `key` if it fits now. A refusal takes nothing.
   /// Throws std::invalid_argument for calls in flight, which need `try_reserve`.
-  decision try_acquire(key_view key, units cost = 1) {
+  decision try_acquire(key_view key, units cost = 1)
+    requires(!std::same_as<Policy, in_flight>)  // a place needs try_reserve
+  {
     check_needs_no_receipt();
     return acquire(fingerprint_of(key), cost, std::nullopt);
   }
   template <policy_or_any Brought>
+    requires(!std::same_as<Brought, in_flight>)  // a place needs try_reserve
   decision try_acquire(key_view key, const Brought& policy, units cost = 1) {
-    static_assert(!std::same_as<Brought, in_flight>, "a place needs a receipt: use try_reserve");
     using kind = detail::usual_kind<Brought>;
     const kind* const typed = detail::as_kind<kind>(policy);
     if (typed == nullptr || counts_places()) return try_acquire_all(claim(key, policy, cost));

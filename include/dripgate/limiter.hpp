@@ -41,8 +41,9 @@ class alignas(detail::cache_line) limiter final : public gate {
 
   /// Takes `cost` if it fits now. A refusal takes nothing.
   /// Throws std::invalid_argument for calls in flight, which need `try_reserve`.
-  [[gnu::always_inline]] decision try_acquire(units cost = 1) {
-    static_assert(!std::same_as<Policy, in_flight>, "a place needs a receipt: use try_reserve");
+  [[gnu::always_inline]] decision try_acquire(units cost = 1)
+    requires(!std::same_as<Policy, in_flight>)  // a place needs try_reserve
+  {
     const auto step = [this, cost]<class Kind>(const Kind& policy, auto& state, auto /*epoch*/) {
       if constexpr (std::same_as<Kind, in_flight>) detail::throw_place_would_leak();
       return check_and_charge(policy, state, clock().now(), cost);

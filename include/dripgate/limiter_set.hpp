@@ -18,12 +18,12 @@ class limiter_set {
   explicit limiter_set(const std::vector<any_policy>& policies, keyed_options options = {},
                        clock_ref clock = {});
 
-  /// Throws like `try_acquire_all`.
+  /// Takes `cost` from `key` if it fits every limit now. Throws like `try_acquire_all`.
   joint_decision try_acquire(key_view key, units cost = 1) {
     return try_acquire_all(claims(key, cost));
   }
 
-  /// Throws like `try_reserve_all`.
+  /// The same for an estimate, or for places in flight. Throws like `try_reserve_all`.
   receipt try_reserve(key_view key, units estimate = 1) & {
     return try_reserve_all(claims(key, estimate));
   }

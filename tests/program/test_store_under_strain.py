@@ -1,6 +1,7 @@
 """A store that is far, flooded, full or cut off."""
 import concurrent.futures
 import contextlib
+import selectors
 import socket
 import time
 
@@ -110,6 +111,14 @@ def test_two_services_on_one_prefix_are_told_of_the_clash(keep, fleet):
     assert not any("another process" in twin.log() for twin in twins)
 
 
+def ready_first(links):
+    with selectors.DefaultSelector() as waiting:
+        for link in links:
+            waiting.register(link, selectors.EVENT_READ)
+        while waiting.get_map():
+            yield waiting.unregister(waiting.select(30)[0][0].fileobj).fileobj
+
+
 def test_a_spike_that_waits_on_a_far_store_is_admitted_and_the_hopeless_are_not_held(keep, fleet):
     far = keep(Relay(keep(Redis()).port, delay=0.02))
     [server] = fleet(far.url, "100/s burst 10", "--wait", "3s", count=1)
@@ -121,7 +130,8 @@ def test_a_spike_that_waits_on_a_far_store_is_admitted_and_the_hopeless_are_not_
         began = time.monotonic()
         for link in links:
             link.sendall(b"GET / HTTP/1.1\r\nHost: a\r\nKey: k\r\n\r\n")
-        assert links[-1].recv(12) == b"HTTP/1.1 429" and time.monotonic() - began < 2
-        statuses = [link.recv(12)[-3:] for link in links[:-1]]
+        answers = [(link.recv(12)[-3:], time.monotonic() - began) for link in ready_first(links)]
+    statuses = [status for status, _ in answers]
+    assert sum(status == b"429" and took < 2 for status, took in answers) >= 200
     assert 250 <= statuses.count(b"200") <= 10 + 100 * (time.monotonic() - began)
     assert set(statuses) == {b"200", b"429"}

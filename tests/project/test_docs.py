@@ -39,7 +39,8 @@ def output_of(*command, **options):
 
 @pytest.mark.parametrize("page, source, shown", blocks("cpp"))
 def test_a_program_prints_what_is_shown(page, source, shown, tmp_path):
-    parts = [part for part in ("redis", "throttle", "http") if f"<dripgate/{part}" in source]
+    included = source.replace("paced_stream", "throttle")
+    parts = [part for part in ("redis", "throttle", "http") if f"<dripgate/{part}" in included]
     flags = [BUILD / "src" / f"libdripgate_{part}.a" for part in (*parts, "core")]
     if "redis" in parts:
         flags += "-lhiredis -lboost_url -lssl -lcrypto".split()

@@ -44,7 +44,7 @@ CASES = [
     ("sliding_log{5, 60}", "sliding_log{5, 60s}", ""),
     ("fixed_window{9, std::chrono::months{1}}", "fixed_window{9, std::chrono::days{30}}", "days"),
     ("token_bucket{9, std::chrono::years{1}}", "token_bucket{9, std::chrono::weeks{1}}", "days"),
-    ("places.try_acquire()", "places.try_reserve()", "use try_reserve"),
+    ("places.try_acquire()", "places.try_reserve()", "try_reserve"),
     ("keyed.try_acquire(7, in_flight{1})", "keyed.try_reserve(7, in_flight{1})", "try_reserve"),
     ("keyed.charge(name, 0.9)", "keyed.charge(name, 1)", "a whole number is needed"),
     ("keyed.hold_for(name, 60)", "keyed.hold_for(name, 60s)", ""),
