@@ -111,7 +111,8 @@ TEST_P(waits, what_cannot_end_in_time_is_refused_at_once_with_its_true_turn) {
   EXPECT_EQ(admitted(), 21);
   EXPECT_EQ(refused_after(20ms), 0);
   for (const ended_call& each : ended) {
-    if (!each.is_admitted) EXPECT_NEAR(each.retry_after / 1.0ms, 2100, 10);
+    if (each.is_admitted) continue;
+    EXPECT_NEAR(static_cast<double>(each.retry_after / 1ms), 2100, 10);
   }
 }
 
