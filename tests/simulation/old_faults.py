@@ -21,6 +21,7 @@ class Fault:
     file: str
     right: str
     wrong: str
+    also: tuple[str, str] = ("", "")  # a second change, where the fault was mended twice over
 
 
 FAULTS = [
@@ -37,6 +38,7 @@ FAULTS = [
         "src/throttle/store_turns.cpp",
         "std::max(asking.asker->deadline, now + grace())",
         "std::max(asking.asker->deadline, now)",
+        ("return on_answer_(nullptr, for_others, now);", "return true;"),
     ),
     Fault(
         "overload is taken for an outage",
@@ -83,7 +85,7 @@ def main() -> int:
     for fault in FAULTS:
         file = copy / fault.file
         sound = file.read_text()
-        file.write_text(sound.replace(fault.right, fault.wrong))
+        file.write_text(sound.replace(fault.right, fault.wrong).replace(*fault.also))
         build = ["ninja", "-C", "build", "simulation"]
         subprocess.run(build, cwd=copy, check=True, stdout=subprocess.DEVNULL)
         file.write_text(sound)
