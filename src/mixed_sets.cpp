@@ -41,14 +41,14 @@ std::error_code ask_later(std::span<const claim> claims, intent purpose, answer_
   if (std::ranges::none_of(claims, is_local)) {
     return decider.send(claims, purpose, std::move(handler));
   }
-  return decider.mixed()->ask(decider, claims, purpose, std::move(handler), guard);
+  return decider.mixed()->ask(claims, purpose, std::move(handler), guard);
 }
 
 mixed_sets::local_key mixed_sets::key_of(const claim& local) {
   return {local.limit, local.key.low, local.key.high};
 }
 
-std::error_code mixed_sets::ask(remote& decider, std::span<const claim> claims, intent purpose,
+std::error_code mixed_sets::ask(std::span<const claim> claims, intent purpose,
                                 answer_handler handler, ask_guard& guard) {
   if (made_in_.is_inherited()) return errc::inherited;
   const auto asked = std::make_shared<set>();
@@ -56,7 +56,6 @@ std::error_code mixed_sets::ask(remote& decider, std::span<const claim> claims, 
   asked->answers.assign(claims.size(), not_asked);
   asked->purpose = purpose;
   asked->handler = std::move(handler);
-  asked->decider = &decider;
   guard =
       ask_guard{{&asked->is_answered, [self = shared_from_this(), asked](const bool* is_answered) {
                    if (!*is_answered) self->abandon(*asked);
@@ -83,10 +82,11 @@ bool mixed_sets::start(const set_ptr& asked) {
   }
   std::ranges::fill(asked->answers, not_asked);
   const std::vector deferred = part_of(asked->claims, side::remote);
-  asked->error = asked->decider->send(deferred, asked->purpose,
-                                      [self = shared_from_this(), asked](auto... answer) {
-                                        return self->on_answer(asked, answer...);
-                                      });
+  remote& decider = *deferred.front().limit->remote();
+  asked->error =
+      decider.send(deferred, asked->purpose, [self = shared_from_this(), asked](auto... answer) {
+        return self->on_answer(asked, answer...);
+      });
   if (asked->error) return false;
   for (const claim& each : asked->claims) {
     if (!acquires || !is_local(each)) continue;

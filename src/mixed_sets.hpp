@@ -20,8 +20,8 @@ namespace dripgate::detail {
 /// only if it fits beside those on their way. If not, it waits for their answers, once.
 class mixed_sets : public std::enable_shared_from_this<mixed_sets> {
  public:
-  std::error_code ask(remote& decider, std::span<const claim> claims, intent purpose,
-                      answer_handler handler, ask_guard& guard);
+  std::error_code ask(std::span<const claim> claims, intent purpose, answer_handler handler,
+                      ask_guard& guard);
 
  private:
   struct set {
@@ -31,7 +31,6 @@ class mixed_sets : public std::enable_shared_from_this<mixed_sets> {
     intent purpose = intent::peek;
     answer_handler handler;
     std::error_code error;
-    remote* decider = nullptr;
     bool is_charged = false;
     bool is_answered = false;  // set by the guard's owner
     bool is_abandoned = false;

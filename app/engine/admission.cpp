@@ -83,8 +83,8 @@ task<admission::step> admission::ask_store(intent purpose) {
   if (error) co_return conclude(error);
   answers_ = std::move(answers);
   if (is_behind_) {
-    is_returning_ = false;
-    is_returning_ = deadline().has_value();  // unless its own limits rule it out
+    is_returning_ = false;  // so that `deadline` judges these answers, which are its limits' own
+    is_returning_ = deadline().has_value();
     desk_->shared().waits().foresee(chosen_.claims, answers_);
   }
   co_return after_answers();

@@ -87,8 +87,8 @@ rule::charge rule::charge_for(const http::request_view& request, const http::by_
   const auto charge_on = [this](const tier& chosen, std::string_view key) {
     // In the store only a brought policy leaves another's state alone, so the first tier's is too.
     const bool is_brought = &chosen != &tiers_.front() || (tiers_.size() > 1 && table_ == nullptr);
-    claim wanted = is_brought ? bringing(limiter_->claim(key, spec_->cost), chosen.limit)
-                              : limiter_->claim(key, spec_->cost);
+    claim wanted = limiter_->claim(key, spec_->cost);
+    if (is_brought) wanted = bringing(wanted, chosen.limit);
     wanted.is_firm = true;
     return charge{wanted, chosen.name};
   };

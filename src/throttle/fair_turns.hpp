@@ -1,5 +1,4 @@
-// Lets keys take turns, by start-time fair queueing (Goyal, Vin and Cheng, 1996). It has no clock
-// or lock.
+// Lets keys take turns, by start-time fair queueing. It has no clock or lock.
 //
 // Waiters of one priority that share the same limits are a *group*, and those of one key in it a
 // *flow*. Each gets a *round*, and the lowest goes first. A flow's next round is later than its
