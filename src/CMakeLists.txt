@@ -53,7 +53,8 @@ if(redis IN_LIST dripgate_available)
   dripgate_library(redis
     redis/limiter.cpp redis/sha256.cpp redis/store.cpp
     redis/limits/call.cpp redis/limits/clash_watch.cpp redis/limits/client.cpp
-    redis/limits/dispatcher.cpp redis/limits/fallback.cpp redis/limits/place_book.cpp
+    redis/limits/digest.cpp redis/limits/dispatcher.cpp redis/limits/fallback.cpp
+    redis/limits/leased_key.cpp redis/limits/leasing.cpp redis/limits/place_book.cpp
     redis/limits/replay.cpp redis/limits/roll_call.cpp
     redis/limits/script.cpp redis/limits/share.cpp redis/limits/shared_limit.cpp
     redis/limits/split_call.cpp

@@ -57,7 +57,7 @@ if(TARGET dripgate_engine)
   target_include_directories(virtual_link PUBLIC . ../src)
   target_link_libraries(virtual_link PUBLIC dripgate_engine dripgate::hiredis)
 
-  dripgate_test(engine engine/rules_test.cpp engine/shared_places_test.cpp
+  dripgate_test(engine engine/leases_test.cpp engine/rules_test.cpp engine/shared_places_test.cpp
                 engine/shared_waits_test.cpp engine/waits_test.cpp ASIO LINK virtual_link)
   # It replaces operator new, which the sanitizers need for themselves.
   if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)

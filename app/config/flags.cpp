@@ -92,7 +92,7 @@ settings load_settings(const serve_flags& flags) {
   if (config.upstream && !config.fixed.forward_auth.empty()) {
     reject("with forward-auth the other proxy reaches the service: remove the upstream");
   }
-  for (const char* const key : {"store_prefix", "on_store_error"}) {
+  for (const char* const key : {"store_prefix", "store_lease", "on_store_error"}) {
     if (flags.overrides.contains(key) && config.fixed.store.url.empty()) {
       spdlog::warn("{} does nothing without --store: the limits are not shared", flag_name(key));
     }

@@ -29,6 +29,7 @@ struct store_settings {
   std::string prefix = "dripgate";
   std::string on_error = "local";
   nanoseconds timeout = 100ms;
+  nanoseconds lease{};         // zero for none
   std::uint64_t replicas = 0;  // zero if they are only counted
 
   bool operator==(const store_settings&) const = default;

@@ -153,4 +153,13 @@ nanoseconds read_timeout(std::string_view text) {
   return timeout;
 }
 
+nanoseconds read_lease(std::string_view text) {
+  if (http::equal_ignoring_case(http::trimmed(text), "none")) return 0s;
+  const nanoseconds term = parse_duration(text);
+  if (term != 0s && (term < 1ms || term > 1min)) {
+    reject("a lease's term must be from 1ms to 1min, or none");
+  }
+  return term;
+}
+
 }  // namespace dripgate::app

@@ -23,5 +23,6 @@ std::string read_method(std::string_view text);
 std::string read_host(std::string_view text);
 redis::sha256_digest read_sha256(std::string_view text);
 nanoseconds read_timeout(std::string_view text);
+nanoseconds read_lease(std::string_view text);
 
 }  // namespace dripgate::app

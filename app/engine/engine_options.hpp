@@ -17,6 +17,7 @@ struct engine_options {
   std::size_t desks = 1;
   std::size_t max_keys = keyed_options{}.max_keys;
   redis::store* store = nullptr;  // or the limits are this process's own
+  nanoseconds lease{};            // the term of its leases, if any
   clock_ref clock{};
 
   /// Hears of one refusal in ten seconds for each rule, and of how many came between.

@@ -60,7 +60,8 @@ void rule::make_limiter() {
     const redis::limiter_options placing{.group = spec_->spread ? "" : "rules",
                                          .max_keys = is_global ? 1 : options_->max_keys,
                                          .is_expendable = spec_->dry_run,
-                                         .mixes_kinds = mixes_kinds_};
+                                         .mixes_kinds = mixes_kinds_,
+                                         .lease = options_->lease};
     limiter_ =
         std::make_shared<redis::limiter>(*options_->store, spec_->name, spec_->limit, placing);
   } else if (is_global) {
@@ -95,6 +96,7 @@ rule::charge rule::charge_for(const http::request_view& request, const http::by_
   if (spec_->by.from == kind::global) return charge_on(tiers_.front(), {});
   const std::string_view value = spec_->by.from == kind::header ? header_.value(request) : "";
   if (value.empty()) return charge_on(tiers_.front(), addresses.key_of(client));
+  if (options_->store != nullptr && listed_.empty()) return charge_on(tiers_.front(), value);
   const redis::sha256_digest digest = redis::sha256(value);
   return charge_on(tier_of(digest), options_->store != nullptr ? value : local_key(digest));
 }

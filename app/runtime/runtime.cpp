@@ -40,6 +40,7 @@ runtime::runtime(const settings& config)
               {.desks = config.fixed.threads,
                .max_keys = config.fixed.max_keys,
                .store = store_.get(),
+               .lease = config.fixed.store.lease,
                .on_refusal = log_refusal}} {
   for (std::size_t i = 0; i < config.fixed.threads; ++i) workers_.emplace_back(engine_, i);
   if (config.fixed.admin.empty()) return;

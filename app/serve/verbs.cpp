@@ -54,6 +54,7 @@ std::vector<cli::flag> flags_of_serve() {
       with_hints(flag_for("store"), {"--redis"},
                  [](text word) { return word.starts_with("redis"); }),
       flag_for("store_prefix"),
+      flag_for("store_lease"),
       flag_for("on_store_error"),
       flag_for("replicas"),
       flag_for("forward_auth")};

@@ -1,21 +1,14 @@
 #include <dripgate/redis/limiter.hpp>
 
-#include <cstring>
 #include <future>
 #include <set>
 #include <stdexcept>
 
-#include <dripgate/redis/sha256.hpp>
-
 #include "redis/limits/client.hpp"
+#include "redis/limits/digest.hpp"
 
 namespace dripgate::redis {
 namespace {
-
-sha256_digest hash_of(std::string_view text) { return sha256(text); }
-
-/// No UTF-8 text starts with the byte that marks a number.
-sha256_digest hash_of(std::uint64_t number) { return sha256('\xFF' + std::to_string(number)); }
 
 void report(std::error_code error, std::error_code* destination) {
   if (destination != nullptr) {
@@ -53,10 +46,7 @@ void limiter::check_brought(const any_policy& policy) const {
 }
 
 key_digest limiter::digest(key_view key) const {
-  const sha256_digest whole = key.visit([](auto plain) { return hash_of(plain); });
-  std::array<std::uint64_t, 2> first_half{};
-  std::memcpy(first_half.data(), whole.data(), sizeof first_half);
-  return {first_half[0], first_half[1]};
+  return key.visit([](auto plain) { return detail::digest_of(plain); });
 }
 
 decision limiter::ask(dripgate::claim wanted, intent purpose, std::error_code* error) {
@@ -67,7 +57,7 @@ decision limiter::ask(dripgate::claim wanted, intent purpose, std::error_code* e
 
 bool limiter::ask_now(dripgate::claim& wanted, intent purpose, std::optional<instant> /*at*/,
                       decision& answer) {
-  return client_->ask_now(*limit_, wanted, purpose, answer);
+  return client_->ask_now(limit_, wanted, purpose, answer);
 }
 
 void limiter::settle(const dripgate::claim& charged, std::uint64_t actual) {

@@ -18,6 +18,13 @@ nanoseconds round_trip_of(const claim& wanted) {
   return decider == nullptr ? 0ns : decider->round_trip();
 }
 
+/// Whether a shared limit would admit it without a round trip.
+bool is_paid_for(claim wanted) {
+  decision answer;
+  return wanted.limit->remote() != nullptr &&
+         wanted.limit->ask_now(wanted, intent::check, std::nullopt, answer) && answer;
+}
+
 /// A single unit is passed over only by bad luck, and its chance soon comes again. And a booking is
 /// lost if another limit of the set refuses when its turn has come.
 int passes_before_booking(std::span<const claim> claims, std::span<const decision> answers) {
@@ -83,13 +90,22 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
   if (on_their_way_ >= most_on_their_way) return {{.resource = store_resource}};
   obstacle_list found;
   if (has_one_try(head)) return found;
+  const auto is_busy = [this](const claim& each) { return view_of(each)->cost_on_its_way() > 0; };
+  const auto needs_no_trip = [](const claim& each) {
+    return each.limit->remote() == nullptr || is_paid_for(each);
+  };
+  // With a lease it would pass those of its line who are on their way.
+  if (std::ranges::all_of(head.claims, is_busy) &&
+      std::ranges::all_of(head.claims, needs_no_trip)) {
+    return {{resource_of(head.claims.front()), now + grace()}};
+  }
   for (const claim& each : head.claims) {
     const store_view& view = *view_of(each);
     // An answer wakes the resource, so that it never comes to the end of the grace.
     const instant time =
         view.time_to_ask(each.cost, head.deadline - now < grace(), head.deadline, now)
             .value_or(now + grace());
-    if (time <= now) continue;
+    if (time <= now || is_paid_for(each)) continue;
     const any_policy& policy = view.policy();
     found.push_back({resource_of(each), time, time_for(each.cost, policy.count(), policy.period()),
                      policy.counts_places()});

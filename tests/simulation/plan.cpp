@@ -180,6 +180,7 @@ plan plan::draw(std::uint64_t seed) {
   dice more{~seed};
   for (std::size_t index = 0; index < world.services.size(); ++index)
     draw_features(more, index, world);
+  if (world.has_store && more.one_in(2)) world.lease = more.of<nanoseconds>({50ms, 50ms, 200ms});
   return world;
 }
 
@@ -190,6 +191,7 @@ std::string plan::in_words() const {
     text << ", Redis " << distance.round_trip / 1us << " us away, failure mode "
          << std::array{"deny", "allow", "local"}.at(static_cast<std::size_t>(when_failing));
   }
+  if (lease > 0s) text << ", leases of " << lease / 1ms << " ms";
   if (outage)
     text << ", an outage from " << outage->from / 1ms << " to " << outage->until / 1ms << " ms";
   if (flood)

@@ -91,6 +91,7 @@ struct plan {
   bool has_store = false;
   virtual_link::distance distance;
   redis::on_error when_failing = redis::on_error::deny;
+  nanoseconds lease{};  // for every shared limit
   std::vector<service_plan> services;
   std::vector<call_plan> calls;  // in order of time
   std::optional<outage_plan> outage;

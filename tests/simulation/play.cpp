@@ -64,7 +64,9 @@ class process {
   process(const plan& wanted, timeline& time, redis::store* store)
       : wanted_{&wanted},
         time_{&time},
-        engine_{rules_of(wanted, {}), {.max_keys = max_keys, .store = store, .clock = time.clock}} {
+        engine_{
+            rules_of(wanted, {}),
+            {.max_keys = max_keys, .store = store, .lease = wanted.lease, .clock = time.clock}} {
     for (std::size_t index = 0; index < wanted.services.size(); ++index) {
       const service_plan& service = wanted.services[index];
       std::vector<std::unique_ptr<gate>>& own = gates_.emplace_back();
@@ -74,7 +76,8 @@ class process {
           own.push_back(std::make_unique<redis::limiter>(
               *store, name_of(index, i), limit.policy,
               redis::limiter_options{.max_keys = 100,
-                                     .mixes_kinds = limit.of_odd_keys.has_value()}));
+                                     .mixes_kinds = limit.of_odd_keys.has_value(),
+                                     .lease = wanted.lease}));
         } else {
           own.push_back(
               std::make_unique<keyed_limiter<>>(limit.policy, keyed_options{100}, time.clock));

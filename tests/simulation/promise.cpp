@@ -18,17 +18,21 @@ struct charge {
 };
 
 /// The most that `policy` allows from `first` to `last`, if each charge was made up to `lag` before
-/// its caller heard of it.
-double most_allowed(const any_policy& policy, nanoseconds first, nanoseconds last,
-                    nanoseconds lag) {
+/// its caller heard of it. A lease adds its term to that, but never crosses the edge of a window.
+double most_allowed(const any_policy& policy, nanoseconds first, nanoseconds last, nanoseconds lag,
+                    nanoseconds lease) {
   const auto count = static_cast<double>(policy.count());
   if (policy.counts_places()) return count;
-  const nanoseconds span = last - first + lag;
+  const nanoseconds span = last - first + lag + lease;
   if (const auto* const bucket = policy.get_if<token_bucket>()) {
     return static_cast<double>(bucket->burst()) + (count * (1.0 * span / policy.period()));
   }
+  const auto periods_in = [&](nanoseconds length) {
+    return static_cast<double>((length / policy.period()) + 1);
+  };
+  // All processes together hold at most half of a limit in leases.
   if (policy.get_if<sliding_log>())
-    return count * static_cast<double>((span / policy.period()) + 1);
+    return count * std::min(periods_in(span), periods_in(span - lease) + (lease > 0s ? 0.5 : 0));
   // The timeline starts at the edge of a window.
   const auto windows =
       (last / policy.period()) - (std::max(first - lag, 0ns) / policy.period()) + 1;
@@ -62,6 +66,10 @@ class judge {
   /// A booking is confirmed in a second round trip.
   nanoseconds lag() const {
     return slack + 2 * seen_.slowest_answer + (is_overloaded() ? longest_store_call : 0ns);
+  }
+
+  nanoseconds lease_of(std::size_t limit) const {
+    return service().limits[limit].is_shared ? plan_.lease : 0ns;
   }
 
   bool meets_outage(nanoseconds from, nanoseconds until) const {
@@ -115,7 +123,7 @@ class judge {
     for_each_call([&](const call_plan& call, const call_record& record) {
       if (record.how != ending::admitted || !is_held(service(), call)) return;
       const auto [from, until] = *service().hold;
-      if (record.ended > from + lag() && record.ended < until &&
+      if (record.ended > from + lag() + lease_of(0) && record.ended < until &&
           !meets_outage(from, record.ended) && !is_overloaded()) {
         breach("never more", "a held key got in at ", record.ended / 1us, " us");
       }
@@ -131,7 +139,8 @@ class judge {
       for (auto last = first; last != charges.end(); ++last) {
         if (policy.counts_places() && last->at - first->at >= service().call_length) break;
         sum += last->cost;
-        const double most = times_over * most_allowed(policy, first->at, last->at, lag());
+        const double most =
+            times_over * most_allowed(policy, first->at, last->at, lag(), lease_of(limit));
         if (static_cast<double>(sum) <= most + 1e-6) continue;
         return breach("never more", "limit ", limit, " admitted ", sum, " from ", first->at / 1us,
                       " to ", last->at / 1us, " us, where it allows ", most);

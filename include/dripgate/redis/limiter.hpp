@@ -2,6 +2,7 @@
 // Threads: safe from any thread.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -32,6 +33,11 @@ struct limiter_options {
   /// Whether calls may bring policies of another kind than the limiter's own. Each call then reads
   /// the key's state of every kind, which costs Redis several times the work.
   bool mixes_kinds = false;
+
+  /// The term of a lease, from 1 ms to a minute, or zero for none. This process then pays the store
+  /// for many calls on a busy key at once, and decides them by itself for at most that long. It
+  /// widens the promise by as much. A limit of calls in flight ignores it.
+  std::chrono::nanoseconds lease{};
 };
 
 namespace detail {
@@ -45,6 +51,7 @@ class shared_limit;
 class limiter final : public gate {
  public:
   /// Limiters with the same prefix, name and kind of policy share their states.
+  /// Throws std::invalid_argument for a lease outside its range.
   limiter(store& shared, text_view name, const any_policy& policy,
           const limiter_options& options = {});
   ~limiter() override;

@@ -56,6 +56,7 @@ struct target {
   any_policy policy;
   std::string key;  // in Redis; set once the store's layout is known
   bool is_sent = false;
+  bool is_leased = false;    // so it is charged already
   std::size_t key_kind = 0;  // which `key` names
 
   /// A policy that admits everything, or nothing, keeps no state.
@@ -68,6 +69,10 @@ struct call {
   few<target> targets;       // one for each claim
   few<decision> answers;     // likewise
   std::uint64_t actual = 0;  // for `settle`
+  // For the renewal of a lease: how many times its cost is asked for, and then granted.
+  std::uint64_t lease_times = 0;
+  std::uint64_t granted_times = 0;
+  bool is_second_try = false;
   scope keys = scope::all_keys;
   bool is_expendable = false;
   dripgate::detail::answer_handler handler;
@@ -83,7 +88,13 @@ struct call {
     return action == verb::acquire || action == verb::book || action == verb::up_to ||
            action == verb::ban;
   }
+  bool is_renewal() const { return lease_times > 0; }
+  std::uint64_t times() const { return is_renewal() ? lease_times : 1; }
   bool decides() const { return action == verb::peek || charges(); }
+
+  bool overrules_leases() const {
+    return action == verb::lower || action == verb::reset || action == verb::hold;
+  }
 
   bool needs_store() const { return std::ranges::any_of(targets, &target::is_sent); }
 

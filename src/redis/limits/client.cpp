@@ -48,6 +48,7 @@ std::shared_ptr<shared_limit> client::add_limit(const gate& front, std::string_v
   auto limit = std::make_shared<shared_limit>(options_, clock_, name, policy, options);
   if (made_in_.is_inherited()) return limit;
   clashes_->add(limit);
+  if (limit->leases() != nullptr) leasing_.prepare();
   const std::lock_guard hold{mutex_};
   limits_.emplace(&front, limit);
   if (limit->counts_places() && !std::exchange(is_renewing_, true)) {
@@ -58,12 +59,25 @@ std::shared_ptr<shared_limit> client::add_limit(const gate& front, std::string_v
 
 void client::remove_limit(const gate& front) {
   if (made_in_.is_inherited()) return;
-  const std::lock_guard hold{mutex_};
-  limits_.erase(&front);
+  std::unique_lock hold{mutex_};
+  const std::shared_ptr limit = std::move(limits_.extract(&front).mapped());
+  hold.unlock();
+  give_back_all(limit);
 }
 
-bool client::ask_now(const shared_limit& limit, claim& wanted, intent purpose, decision& answer) {
+bool client::ask_now(const std::shared_ptr<shared_limit>& limit, claim& wanted, intent purpose,
+                     decision& answer) {
   if (made_in_.is_inherited()) return false;
+  if (limit->leases() != nullptr) {
+    const leasing::verdict found = leasing::answer(*limit, wanted, purpose, answer);
+    if (found == leasing::verdict::answered_and_low) renew_lease(limit, wanted);
+    if (found != leasing::verdict::none) return true;
+  }
+  return ask_without_lease(*limit, wanted, purpose, answer);
+}
+
+bool client::ask_without_lease(const shared_limit& limit, claim& wanted, intent purpose,
+                               decision& answer) {
   if (purpose == intent::hold || purpose == intent::lift_hold) return false;
   wanted.epoch = limit.epoch();
   const any_policy policy = limit.policy_for(wanted);
@@ -106,20 +120,29 @@ std::error_code client::submit(call_ptr wanted) {
   wanted->started = clock_.now();
   wanted->answer_without_state();
   if (!wanted->decides()) refusals_.forget(*wanted);
+  if (wanted->overrules_leases()) wanted->targets[0].limit->end_leases(wanted->claims[0].key);
   if (const std::error_code error = reason_to_turn_away(*wanted)) {
     count_failure(*wanted, error);
     return error;
   }
+  const few<call_ptr> renewals = leasing_.cover(*wanted, reach());
+  enqueue(std::move(wanted));
+  for (const call_ptr& each : renewals) enqueue(each);
+  return {};
+}
+
+/// Under the lock.
+void client::enqueue(call_ptr wanted) {
   ++pending_;
   wanted->queued_at = link_->now();
   inbox_.push_back(std::move(wanted));
   if (inbox_.size() == 1) link_->post([self = shared_from_this()] { self->take_inbox(); });
-  return {};
 }
 
 /// Under a flood, what can be spared goes first, and a settlement last, since it may carry a debt.
 std::error_code client::reason_to_turn_away(const call& wanted) const {
-  if (closed_) return errc::closed;
+  // A call that is still in flight may yet have something to give back.
+  if (closed_ && (wanted.action != verb::settle || pending_ == 0)) return errc::closed;
   std::size_t counted = pending_;
   if (wanted.is_expendable) counted = pending_ * 10;
   if (wanted.action == verb::settle) counted = pending_ / 2;
@@ -134,6 +157,7 @@ void client::settle(const std::shared_ptr<shared_limit>& limit, claim charged,
     return tell_places(limit, charged.key);
   }
   if (fallback::settle(*limit, charged, actual, processes())) return;
+  if (actual < charged.cost && leasing::put_back(*limit, charged, charged.cost - actual)) return;
   const instant now = std::max(clock_.now(), charged.charged_at);
   const auto correction =
       dripgate::detail::settlement_of(charged, actual, limit->epoch_lasts(charged, now), now);
@@ -185,33 +209,85 @@ void client::take_inbox() {
 
 void client::on_end(call& wanted, const outcome& result) {
   if (is_outage(result.error)) roll_call_->report(result);
-  if (!result.error && wanted.decides() && wanted.needs_store()) {
-    if (wanted.action == verb::acquire || wanted.action == verb::ban) {
-      refusals_.remember(wanted, clock_.now());
+  if (!result.error) note_answer(wanted);
+  if (wanted.is_renewal()) {
+    if (const std::optional<instant> due = leasing::end_renewal(wanted, result.error)) {
+      give_back_at(*due, wanted.targets.front().limit, wanted.claims.front().key);
     }
-    fallback_.saw(wanted, processes());
+  } else if (result.error || !wanted.is_charged()) {
+    return_to_leases(wanted);
   }
-  if (!result.error) fallback_.follow(wanted);
-  std::unique_lock hold{mutex_};
-  const bool is_last = --pending_ == 0 && closed_;
-  hold.unlock();
-  std::error_code error = result.error;
+  const bool goes_on = !result.error && !wanted.is_renewal() &&
+                       leasing_.note_answer(wanted, reach()) && try_again(wanted);
+  count_ended();
+  if (!wanted.is_renewal() && !goes_on) hand_over(wanted, result.error);
+}
+
+void client::note_answer(const call& answered) {
+  if (answered.decides() && answered.needs_store()) {
+    if ((answered.action == verb::acquire && !answered.is_renewal()) ||
+        answered.action == verb::ban) {
+      refusals_.remember(answered, clock_.now());
+    }
+    fallback_.saw(answered, processes());
+  }
+  fallback_.follow(answered);
+}
+
+bool client::try_again(call& refused) {
+  const std::lock_guard hold{mutex_};
+  if (refused.is_second_try || reason_to_turn_away(refused)) return false;
+  call_ptr again = make_call(refused.action);
+  for (std::size_t i = 0; i < refused.claims.size(); ++i) {
+    add_claim(*again, refused.claims[i], refused.targets[i].limit);
+  }
+  again->is_second_try = true;
+  again->handler = std::exchange(refused.handler, {});
+  return !submit(std::move(again));
+}
+
+void client::hand_over(call& ended, std::error_code error) {
   if (error) {
-    count_failure(wanted, error);
-    wanted.answers.assign(wanted.claims.size(), decision{});
-    if (is_outage(error) && fallback_.stand_in(wanted, processes())) error = {};
+    count_failure(ended, error);
+    ended.answers.assign(ended.claims.size(), decision{});
+    if (is_outage(error) && fallback_.stand_in(ended, processes())) error = {};
   }
-  const auto handler = std::exchange(wanted.handler, {});
+  const auto handler = std::exchange(ended.handler, {});
   const bool is_unwanted =
-      handler && !handler(error, span_of(wanted.claims), span_of(wanted.answers));
-  if (is_unwanted && wanted.action != verb::book && wanted.is_charged()) {
-    for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
-      if (wanted.targets[i].has_state() && wanted.claims[i].cost > 0) {
-        settle(wanted.targets[i].limit, wanted.claims[i], 0);
-      }
+      handler && !handler(error, span_of(ended.claims), span_of(ended.answers));
+  if (!is_unwanted || ended.action == verb::book || !ended.is_charged()) return;
+  for (std::size_t i = 0; i < ended.claims.size(); ++i) {
+    if (ended.targets[i].has_state() && ended.claims[i].cost > 0) {
+      settle(ended.targets[i].limit, ended.claims[i], 0);
     }
   }
-  if (is_last) link_->post([self = shared_from_this()] { self->shut_down(); });
+}
+
+void client::renew_lease(const std::shared_ptr<shared_limit>& limit, const claim& wanted) {
+  const std::lock_guard hold{mutex_};
+  if (closed_) return;
+  if (call_ptr renewal = leasing::renewal_for(limit, wanted, reach())) enqueue(std::move(renewal));
+}
+
+void client::return_to_leases(const call& unadmitted) {
+  for (std::size_t i = 0; i < unadmitted.claims.size(); ++i) {
+    const target& each = unadmitted.targets[i];
+    if (each.is_leased) settle(each.limit, unadmitted.claims[i], 0);
+  }
+}
+
+/// It waits again if a manual clock has not come that far.
+void client::give_back_at(instant due, const std::shared_ptr<shared_limit>& limit, key_digest key) {
+  if (const instant now = clock_.now(); now < due) {
+    return link_->after(due - now, [self = shared_from_this(), due, limit, key] {
+      self->give_back_at(due, limit, key);
+    });
+  }
+  for (const claim& unused : leasing::take_unused(*limit, key)) settle(limit, unused, 0);
+}
+
+void client::give_back_all(const std::shared_ptr<shared_limit>& limit) {
+  for (const claim& unused : leasing::end_all(*limit)) settle(limit, unused, 0);
 }
 
 void client::count_failure(const call& wanted, std::error_code error) {
@@ -220,10 +296,18 @@ void client::count_failure(const call& wanted, std::error_code error) {
 
 void client::close() {
   if (made_in_.is_inherited()) return;
+  std::unique_lock hold{mutex_};
+  if (std::exchange(closed_, true)) return;
+  const auto limits = limits_;
+  ++pending_;  // so that what the leases give back is still sent
+  hold.unlock();
+  for (const auto& [front, limit] : limits) give_back_all(limit);
+  count_ended();
+}
+
+void client::count_ended() {
   const std::lock_guard hold{mutex_};
-  if (!std::exchange(closed_, true) && pending_ == 0) {
-    link_->post([self = shared_from_this()] { self->shut_down(); });
-  }
+  if (--pending_ == 0 && closed_) link_->post([self = shared_from_this()] { self->shut_down(); });
 }
 
 void client::shut_down() {

@@ -1,5 +1,5 @@
-// The life of a call: the memory of refusals, then the dispatcher, then the store's answer or the
-// fallback's. Safe from any thread.
+// The life of a call: a lease or the memory of refusals, then the dispatcher, then the store's
+// answer or the fallback's. Safe from any thread.
 #pragma once
 
 #include <atomic>
@@ -17,6 +17,7 @@
 #include "redis/limits/clash_watch.hpp"
 #include "redis/limits/dispatcher.hpp"
 #include "redis/limits/fallback.hpp"
+#include "redis/limits/leasing.hpp"
 #include "redis/limits/refusal_memory.hpp"
 #include "redis/limits/roll_call.hpp"
 
@@ -44,7 +45,8 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
                                           const any_policy& policy, const limiter_options& options);
   void remove_limit(const gate& front);
 
-  bool ask_now(const shared_limit& limit, claim& wanted, intent purpose, decision& answer);
+  bool ask_now(const std::shared_ptr<shared_limit>& limit, claim& wanted, intent purpose,
+               decision& answer);
   std::error_code send(std::span<const claim> claims, intent purpose,
                        dripgate::detail::answer_handler handler) override;
   std::chrono::nanoseconds round_trip() const override;
@@ -60,7 +62,10 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
   void drain();
 
  private:
+  bool ask_without_lease(const shared_limit& limit, claim& wanted, intent purpose,
+                         decision& answer);
   std::error_code submit(call_ptr wanted);
+  void enqueue(call_ptr wanted);
   std::error_code reason_to_turn_away(const call& wanted) const;
   void send_settlement(const std::shared_ptr<shared_limit>& limit, const claim& charged,
                        std::uint64_t actual);
@@ -68,7 +73,18 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
   void renew_places();
   void take_inbox();
   void on_end(call& wanted, const outcome& result);
+  void note_answer(const call& answered);
+  bool try_again(call& refused);
+  void hand_over(call& ended, std::error_code error);
+
+  leasing::reach reach() const { return {processes(), round_trip()}; }
+  void renew_lease(const std::shared_ptr<shared_limit>& limit, const claim& wanted);
+  void return_to_leases(const call& unadmitted);
+  void give_back_at(instant due, const std::shared_ptr<shared_limit>& limit, key_digest key);
+  void give_back_all(const std::shared_ptr<shared_limit>& limit);
+
   void count_failure(const call& wanted, std::error_code error);
+  void count_ended();
   void shut_down();
 
   dripgate::detail::process_mark made_in_;
@@ -79,6 +95,7 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
   std::shared_ptr<clash_watch> clashes_;
   std::shared_ptr<dispatcher> dispatcher_;
   refusal_memory refusals_;
+  leasing leasing_;
   fallback fallback_;
   std::atomic<std::uint64_t> failures_ = 0;
 

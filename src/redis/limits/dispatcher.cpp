@@ -198,7 +198,8 @@ void dispatcher::decide_notes_first(route to, const call_ptr& whole) {
   first->keys = scope::notes_only;
   first->on_part_ended = [self = shared_from_this(), to, whole, is_for_notes,
                           answers = &first->answers](const outcome& result) {
-    if (result.error || is_for_notes || (whole->decides() && answers->front().held())) {
+    const bool is_held = whole->decides() && std::ranges::any_of(*answers, &decision::held);
+    if (result.error || is_for_notes || is_held) {
       whole->answers = *answers;
       return self->end(*whole, result);
     }

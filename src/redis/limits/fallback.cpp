@@ -49,6 +49,7 @@ bool fallback::can_decide(std::uint64_t processes) const {
 
 void fallback::saw(const call& answered, std::uint64_t processes) const {
   for (std::size_t i = 0; mode_ == on_error::local && i < answered.claims.size(); ++i) {
+    if (answered.targets[i].is_leased) continue;
     answered.targets[i].limit->own_share().saw(answered.claims[i], answered.answers[i],
                                                at_least_one(processes));
   }

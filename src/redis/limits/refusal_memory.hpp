@@ -35,7 +35,8 @@ class refusal_memory {
       // The store decided some time after the call began, so this is never past the wait's end.
       const auto asking_took = now - answered.started;
       const instant until =
-          answered.started + std::min(answer.retry_after(), asking_took + longest_);
+          answered.started +
+          std::min(answer.retry_after(), asking_took + longest_for(*answered.targets[i].limit));
       const identity claimed = identity_of(answered, i);
       place_of(claimed) = {claimed, answer, now, until};
       last_until_ = std::max(last_until_.load(), until);
@@ -87,6 +88,11 @@ class refusal_memory {
   static identity identity_of(const call& wanted, std::size_t index) {
     const target& of = wanted.targets[index];
     return identity_of(*of.limit, of.policy, wanted.claims[index]);
+  }
+
+  /// Another process may give back the rest of a lease at any time.
+  std::chrono::nanoseconds longest_for(const shared_limit& limit) const {
+    return limit.leases() != nullptr ? std::min(longest_, limit.leases()->term() / 4) : longest_;
   }
 
   entry& place_of(const identity& claimed) {

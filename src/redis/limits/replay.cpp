@@ -140,15 +140,20 @@ class claim_reply {
           (each->action == verb::up_to || each->action == verb::lower)) {
         joint.cost = each->claims[index_].cost = beside_->cost;
       }
-      const bool is_allowed = !beside_ || position++ < beside_->allowed;
-      const decision answer =
-          each->action == verb::book && is_allowed
-              ? replay_booking(policy, state, now_, joint, fitting_ == booked)
-              : replay_claim(policy, state, now_, joint, is_allowed ? purpose : intent::peek);
-      each->answers[index_] = beside_ ? beside_->amend(answer, is_allowed, now_) : answer;
-      each->claims[index_].charged_at = joint.charged_at;
-      // A cost that can never fit was sent as zero.
-      admitted += is_allowed && (answer || answer.never()) ? 1U : 0U;
+      // A renewal stands for several equal calls, and keeps the last answer.
+      for (std::uint64_t tried = 0; tried < each->times() && each->granted_times == tried;
+           ++tried) {
+        const bool is_allowed = !beside_ || position++ < beside_->allowed;
+        const decision answer =
+            each->action == verb::book && is_allowed
+                ? replay_booking(policy, state, now_, joint, fitting_ == booked)
+                : replay_claim(policy, state, now_, joint, is_allowed ? purpose : intent::peek);
+        each->answers[index_] = beside_ ? beside_->amend(answer, is_allowed, now_) : answer;
+        each->claims[index_].charged_at = joint.charged_at;
+        // A cost that can never fit was sent as zero.
+        admitted += is_allowed && (answer || answer.never()) ? 1U : 0U;
+        if (each->is_renewal() && purpose == intent::acquire) each->granted_times = admitted;
+      }
     }
     return admitted;
   }

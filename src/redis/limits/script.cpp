@@ -166,7 +166,7 @@ bool batch::add(const call_ptr& wanted) {
   }
   calls_.push_back(wanted);
   const auto action = static_cast<char>(sent_verb(*wanted));
-  std::string encoded{action, 1, static_cast<char>(sent.size())};
+  std::string encoded{action, static_cast<char>(wanted->times()), static_cast<char>(sent.size())};
   for (const std::size_t index : sent) {
     const std::uint8_t terms = number_of(pack_terms(*wanted, index));
     if (wanted->claims.size() == 1 && merge(*wanted, terms)) return true;
@@ -224,13 +224,14 @@ batch::key_entry& batch::entry_for(const call& wanted, const target& of) {
 /// Only into the key's last operation, so that calls on one key keep their order.
 bool batch::merge(const call& wanted, std::uint8_t terms) {
   const auto entry = key_entries_.find(wanted.targets.front().key);
-  if (entry == key_entries_.end() || sent_verb(wanted) != verb::acquire ||
+  if (entry == key_entries_.end() || sent_verb(wanted) != verb::acquire || wanted.is_renewal() ||
       wanted.targets.front().limit->mixes_kinds()) {
     return false;
   }
   operation& last = operations_[entry->second.last_operation];
   const call& earlier = *calls_[last.calls.front()];
   const bool is_equal = earlier.claims.size() == 1 && sent_verb(earlier) == verb::acquire &&
+                        !earlier.is_renewal() &&
                         static_cast<std::uint8_t>(encoded_[last.offset + 5]) == terms;
   if (!is_equal || last.calls.size() == most_repeats) return false;
   last.calls.push_back(calls_.size() - 1);

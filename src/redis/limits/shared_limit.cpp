@@ -1,11 +1,14 @@
 #include "redis/limits/shared_limit.hpp"
 
 #include <bit>
+#include <stdexcept>
 
 #include <boost/algorithm/hex.hpp>
 
 namespace dripgate::redis::detail {
 namespace {
+
+using namespace std::chrono_literals;
 
 /// A name can then pass neither for the next part of a key nor for a cluster's hash tag.
 std::string escaped(std::string_view text) {
@@ -37,7 +40,14 @@ shared_limit::shared_limit(const store_options& store, clock_ref clock, std::str
       is_expendable_{options.is_expendable},
       mixes_kinds_{options.mixes_kinds && !policy.counts_places()},
       policy_{policy} {
-  if (policy.counts_places()) places_.emplace();
+  if (options.lease != 0ms && (options.lease < 1ms || options.lease > 1min)) {
+    throw std::invalid_argument{"a lease's term must be from 1 ms to a minute, or zero for none"};
+  }
+  if (policy.counts_places()) {
+    places_.emplace();
+  } else if (options.lease > 0ms) {
+    leases_ = std::make_unique<lease_table>(options.lease, clock);
+  }
   if (store.when_failing == on_error::local) share_.emplace(policy, options.max_keys, clock);
 }
 
@@ -55,8 +65,13 @@ std::function<bool()> shared_limit::prepare_policy(const any_policy& next) {
     epoch_ = epochs_.current();
     hold.unlock();
     if (change_share) change_share();
+    if (leases_) leases_->for_each([](key_digest, leased_key& key, instant) { key.end(); });
     return true;
   };
+}
+
+void shared_limit::end_leases(key_digest key) const {
+  if (leases_) leases_->with(key, [](leased_key& own, instant) { return own.end(), true; });
 }
 
 bool shared_limit::epoch_lasts(const claim& charged, instant now) {

@@ -1,10 +1,11 @@
-// What this process knows of one shared limit: its name, its policy, and its share for an outage.
-// Safe from any thread.
+// What this process knows of one shared limit: its name, its policy, its leases, and its share for
+// an outage. Safe from any thread.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@
 #include <dripgate/redis/limiter.hpp>
 
 #include "keys/epochs.hpp"
+#include "redis/limits/lease_table.hpp"
 #include "redis/limits/place_book.hpp"
 #include "redis/limits/share.hpp"
 
@@ -58,6 +60,10 @@ class shared_limit {
   /// Only with `on_error::local`.
   share& own_share() { return *share_; }
 
+  /// Null without leases.
+  lease_table* leases() const { return leases_.get(); }
+  void end_leases(key_digest key) const;
+
   /// Only for calls in flight.
   place_book& places() { return *places_; }
   bool counts_places() const { return places_.has_value(); }
@@ -73,6 +79,7 @@ class shared_limit {
   bool mixes_kinds_;
   std::atomic<bool> was_brought_{false};
   std::optional<place_book> places_;
+  std::unique_ptr<lease_table> leases_;
 
   std::mutex change_mutex_;
   mutable dripgate::detail::spin_lock policy_lock_;

@@ -1,0 +1,161 @@
+#include "redis/limits/leasing.hpp"
+
+#include <algorithm>
+
+namespace dripgate::redis::detail {
+namespace {
+
+constexpr std::size_t mark_count = 65'536;
+
+/// It tells the key, and the term in which it was used.
+std::uint32_t mark_for(const shared_limit& limit, key_digest key, instant time) {
+  const auto term = static_cast<std::uint64_t>(time.time_since_epoch() / limit.leases()->term());
+  return static_cast<std::uint32_t>(key.low + term);
+}
+
+/// Claims on one key are sent as one, so they stay together.
+bool may_be_leased(const call& wanted, std::size_t index) {
+  const target& of = wanted.targets[index];
+  const claim& own = wanted.claims[index];
+  return of.limit->leases() != nullptr && wanted.action == verb::acquire && of.has_state() &&
+         own.cost > 0 && own.cost <= of.policy.largest_cost() &&
+         std::ranges::count_if(wanted.claims, [&](const claim& other) {
+           const target& its = wanted.targets[static_cast<std::size_t>(&other - &wanted.claims[0])];
+           return other.key == own.key && its.limit->name() == of.limit->name();
+         }) == 1;
+}
+
+/// The lease must last until the store has answered for the rest of the set.
+bool lease_admits(shared_limit& limit, claim& wanted, bool charges, leasing::reach store,
+                  decision& answer) {
+  return limit.leases()->with(wanted, [&](leased_key& key, instant now) {
+    return key.admits(wanted, charges, now, now + store.round_trip, answer);
+  });
+}
+
+void add_unused(std::vector<claim>& all, key_digest digest, leased_key& key, instant now) {
+  for (const lease& each : key.take_unused(now)) {
+    claim& unused = all.emplace_back();
+    unused.key = digest;
+    unused.cost = each.left;
+    unused.charged_at = each.charged_at;
+    unused.brought = key.brought();
+    unused.epoch = each.epoch;
+  }
+}
+
+}  // namespace
+
+void leasing::prepare() {
+  std::call_once(has_marks_, [this] { marks_ = decltype(marks_)(mark_count); });
+}
+
+std::atomic<std::uint32_t>& leasing::mark_of(const shared_limit& limit, key_digest key) {
+  return marks_[((key.high >> 32) + limit.id()) % mark_count];
+}
+
+bool leasing::was_used_lately(const shared_limit& limit, key_digest key, instant now) {
+  return mark_for(limit, key, now) - mark_of(limit, key).load(std::memory_order_relaxed) <= 1;
+}
+
+call_ptr leasing::renewal_for(const std::shared_ptr<shared_limit>& limit, const claim& wanted,
+                              reach store) {
+  // The epoch is read first, so that a policy that changes from here on voids the renewal.
+  const std::uint32_t epoch = limit->epoch();
+  const lease_context context{limit->policy_for(wanted),
+                              std::max<std::uint64_t>(store.processes, 1), store.round_trip};
+  instant asked_at;
+  const std::optional order = limit->leases()->with(wanted, [&](leased_key& key, instant now) {
+    asked_at = now;
+    const bool is_current = epoch == limit->epoch() && context.policy.count() > 0;
+    return is_current ? key.begin_renewal(wanted.cost, context, now) : std::nullopt;
+  });
+  if (!order) return nullptr;
+  call_ptr renewal = make_call(verb::acquire);
+  add_claim(*renewal, wanted, limit);
+  renewal->targets.front().policy = context.policy;
+  renewal->targets.front().is_sent = true;
+  renewal->claims.front().epoch = epoch;
+  renewal->claims.front().cost = order->cost;
+  renewal->lease_times = order->times;
+  renewal->started = asked_at;
+  renewal->answer_without_state();
+  return renewal;
+}
+
+few<call_ptr> leasing::cover(call& wanted, reach store) {
+  few<call_ptr> renewals;
+  for (std::size_t i = 0; i < wanted.claims.size(); ++i) {
+    if (!may_be_leased(wanted, i)) continue;
+    target& of = wanted.targets[i];
+    claim& own = wanted.claims[i];
+    of.is_leased = lease_admits(*of.limit, own, true, store, wanted.answers[i]);
+    of.is_sent = !of.is_leased;
+    if (of.is_sent && was_used_lately(*of.limit, own.key, wanted.started)) {
+      of.limit->leases()->add(own);
+    }
+    if (call_ptr renewal = renewal_for(of.limit, own, store))
+      renewals.push_back(std::move(renewal));
+  }
+  return renewals;
+}
+
+bool leasing::note_answer(const call& answered, reach store) {
+  const bool is_admitted = answered.is_charged();
+  bool could_be_admitted = !is_admitted;
+  for (std::size_t i = 0; i < answered.claims.size(); ++i) {
+    shared_limit& limit = *answered.targets[i].limit;
+    claim own = answered.claims[i];
+    decision answer = answered.answers[i];
+    if (answer.held()) limit.end_leases(own.key);
+    const bool may_lease = answered.targets[i].is_sent && may_be_leased(answered, i);
+    if (!answer) {
+      could_be_admitted =
+          could_be_admitted && may_lease && lease_admits(limit, own, false, store, answer);
+    }
+    if (!is_admitted || !may_lease) continue;
+    const auto note_use = [&](leased_key& key, instant now) {
+      return key.note_use(own.cost, now), true;
+    };
+    if (limit.leases()->with(own, note_use)) continue;
+    mark_of(limit, own.key)
+        .store(mark_for(limit, own.key, answered.started), std::memory_order_relaxed);
+  }
+  return could_be_admitted && answered.action == verb::acquire;
+}
+
+bool leasing::put_back(shared_limit& limit, const claim& charged, std::uint64_t units) {
+  return limit.leases() != nullptr &&
+         limit.leases()->with(charged, [&](leased_key& key, instant now) {
+           return key.put_back(charged, units, now);
+         });
+}
+
+std::optional<instant> leasing::end_renewal(const call& renewal, std::error_code error) {
+  const target& of = renewal.targets.front();
+  const claim& paid = renewal.claims.front();
+  return of.limit->leases()->with(paid, [&](leased_key& key, instant now) {
+    if (error) return key.fail_renewal(now), std::optional<instant>{};
+    return key.end_renewal(paid, renewal.granted_times, renewal.answers.front(), of.policy, now);
+  });
+}
+
+std::vector<claim> leasing::take_unused(shared_limit& limit, key_digest key) {
+  return limit.leases()->with(key, [key](leased_key& own, instant now) {
+    std::vector<claim> unused;
+    add_unused(unused, key, own, now);
+    return unused;
+  });
+}
+
+std::vector<claim> leasing::end_all(shared_limit& limit) {
+  std::vector<claim> unused;
+  if (limit.leases() == nullptr) return unused;
+  limit.leases()->for_each([&](key_digest digest, leased_key& key, instant now) {
+    key.end();
+    add_unused(unused, digest, key, now);
+  });
+  return unused;
+}
+
+}  // namespace dripgate::redis::detail
