@@ -5,7 +5,7 @@ import pathlib
 import shutil
 import subprocess
 
-from harness import ROOT
+from harness import BUILD, ROOT
 from table import Results, run
 
 SOURCES = ROOT / "bench" / "peers"
@@ -32,6 +32,7 @@ def built_folly() -> pathlib.Path | None:
         "-O3",
         "-DNDEBUG",
         "-DGLOG_USE_GLOG_EXPORT",
+        f"-I{ROOT}/include",
         "-isystem",
         f"{prefix}/include",
     ]
@@ -40,6 +41,7 @@ def built_folly() -> pathlib.Path | None:
             "clang++-19",
             *flags,
             SOURCES / "folly.cpp",
+            BUILD / "src" / "libdripgate_core.a",
             "-o",
             PEERS / "bench_folly",
             f"-L{prefix}/lib",

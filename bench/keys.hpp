@@ -65,14 +65,23 @@ key_list<Key> zipf(std::size_t keys) {
 /// `make()` gives a pointer to an empty limiter, which is returned full.
 template <class Key, class Make>
 auto measure_keys(std::size_t keys, const Make& make) {
+  // Until a process has had a second thread, glibc's mutex does not lock at all.
+  std::thread{[] {}}.join();
   const key_list<Key> every = in_order<Key>(keys);
   const double before = resident_bytes();
   auto limit = make();
   const auto run = [&limit](const key_list<Key>& list) {
     return time_each(list.all().size(), [&](std::size_t i) { return limit->try_acquire(list[i]); });
   };
-  report("insert", run(every));
+  double insert = run(every);
   report("bytes", (resident_bytes() - before) / static_cast<double>(keys));
+  // One small table is filled too soon to be timed.
+  const std::size_t rounds = std::max<std::size_t>(500'000 / keys, 1);
+  for (std::size_t round = 1; round < rounds; ++round) {
+    limit = make();
+    insert += run(every);
+  }
+  report("insert", insert / static_cast<double>(rounds));
   report("uniform", run(uniform<Key>(keys)));
   report("zipf", run(zipf<Key>(keys)));
   return limit;

@@ -26,6 +26,10 @@ std::uint64_t scaled(std::uint64_t amount, std::uint64_t part, std::uint64_t who
   return low_half(std::min<wide>(dripgate::detail::times(amount, part) / whole, max_count));
 }
 
+std::uint64_t refilled_in(nanoseconds span, const any_policy& policy) {
+  return scaled(policy.count(), ticks(span), ticks(policy.period()));
+}
+
 /// Half of the limit stays in the store, for the calls that no lease covers.
 std::uint64_t share_for_leases(const lease_context& context) {
   return context.policy.largest_cost() / 2 / context.processes;
@@ -50,6 +54,11 @@ nanoseconds time_to_gather(const any_policy& policy, nanoseconds term) {
   const wide span = dripgate::detail::times(policy.largest_cost(), ticks(policy.period())) /
                     policy.count() / parts;
   return nanoseconds{low_half(std::min<wide>(span, ticks(term / 5)))};
+}
+
+/// If not, leases would only keep a few units from the calls that go to the store.
+bool is_worth_gathering(std::uint64_t cost, const any_policy& policy, nanoseconds term) {
+  return refilled_in(time_to_gather(policy, term), policy) / 8 >= cost;
 }
 
 }  // namespace
@@ -97,8 +106,7 @@ std::uint64_t leased_key::most_to_hold(std::uint64_t cost, const lease_context& 
   const bool has_room = now >= rests_at_ || room_ + granted_ >= enough;
   if (!has_room) return std::min(likely_use, earned);
   if (!is_bucket(policy)) return likely_use;
-  const std::uint64_t refilled = scaled(policy.count(), ticks(term_), ticks(policy.period()));
-  return std::min(use, earned + (refilled / context.processes));
+  return std::min(use, earned + (refilled_in(term_, policy) / context.processes));
 }
 
 std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
@@ -127,8 +135,10 @@ std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
     low_mark_ = std::min(used_meanwhile, most / 2);
     renew_at_ = now + term_ - lead;
   }
-  // The call that began this goes to the store, but the rest of a flood need not follow it.
-  if (now - refuses_until_ < term_ / 5) refuses_until_ = now + std::min(for_an_answer, term_ / 4);
+  // The rest of a flood need not go to a drained store, if this order takes all that it gains.
+  const bool takes_all = units >= refilled_in(for_an_answer, context.policy);
+  if (takes_all && now - refuses_until_ < term_ / 5)
+    refuses_until_ = now + std::min(for_an_answer, term_ / 4);
 
   usual_cost_ = cost;
   const std::uint64_t piece =
@@ -150,12 +160,15 @@ std::optional<instant> leased_key::end_renewal(const claim& paid, std::uint64_t 
   }
   count_ = last.count();
   period_ = last.period();
+  refill_count_ = last.refill_count();
   room_ = last.remaining();
   rests_at_ = later_by(now, last.reset_after());
   fits_at_ = refuses_until_ = {};
   if (asked.is_void || last.held()) {
     end();
     next_renewal_ = now + (term_ / 4);
+  } else if (!last && !is_worth_gathering(usual_cost_, policy, term_)) {
+    next_renewal_ = now + term_;
   } else if (!last) {
     const nanoseconds wait = paid.cost == usual_cost_ ? last.retry_after() : nanoseconds{};
     fits_at_ = later_by(now, wait);

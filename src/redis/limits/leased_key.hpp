@@ -113,15 +113,15 @@ class leased_key {
   }
 
   decision as_decision(decision::outcome result, instant fits_at, instant now) const {
-    using dripgate::detail::ticks;
+    using dripgate::detail::ticks, dripgate::detail::times;
     const bool is_admitted = result == decision::outcome::admitted;
-    return decision::raw{
-        .result = result,
-        .count = count_,
-        .period = period_,
-        .room = dripgate::detail::times(is_admitted ? room_ + held_ : 0, ticks(period_)),
-        .wait = ticks(fits_at - now),
-        .rest = ticks(std::max(rests_at_, fits_at) - now)};
+    return decision::raw{.result = result,
+                         .count = count_,
+                         .period = period_,
+                         .ticks_per_ns = refill_count_,
+                         .room = times(is_admitted ? room_ + held_ : 0, ticks(period_)),
+                         .wait = times(ticks(fits_at - now), refill_count_),
+                         .rest = times(ticks(std::max(rests_at_, fits_at) - now), refill_count_)};
   }
 
   bool may_renew(instant now) const { return !renewal_ && now >= next_renewal_; }
@@ -157,6 +157,7 @@ class leased_key {
   // What the store said to the last renewal.
   std::uint64_t count_ = 0;
   std::chrono::nanoseconds period_{};
+  std::uint64_t refill_count_ = 1;
   std::uint64_t room_ = 0;
   std::uint64_t granted_ = 0;
   instant rests_at_;
