@@ -7,12 +7,12 @@
 
 namespace dripgate::detail {
 
-constinit counter_lease lease;
+constinit counter_stint stint;
 
 namespace {
 
-// All in nanoseconds. A lease's length plus the allowed lead stays under the promised 1 ms.
-constexpr std::int64_t lease_time = 250'000;
+// All in nanoseconds. A stint's length plus the allowed lead stays under the promised 1 ms.
+constexpr std::int64_t stint_time = 250'000;
 constexpr std::int64_t allowed_lead = 200'000;
 constexpr std::int64_t calibration_time = 2'000'000;
 
@@ -57,11 +57,11 @@ class timekeeper {
   std::int64_t now() {
     const std::int64_t time = read_system(CLOCK_BOOTTIME) + to_unix_;
     if (!trusts_counter_) return std::max(time, floor_.load());
-    if (lease.scale == 0) {
+    if (stint.scale == 0) {
       calibrate();
       return time;
     }
-    return renew_lease(time);
+    return begin_stint(time);
   }
 
  private:
@@ -75,29 +75,29 @@ class timekeeper {
     const std::uint64_t scale =
         low_half((wide{static_cast<std::uint64_t>(elapsed)} << 32) / counted);
     std::uint64_t unset = 0;
-    lease.scale.compare_exchange_strong(unset, scale - (scale / scale_margin));
+    stint.scale.compare_exchange_strong(unset, scale - (scale / scale_margin));
   }
 
-  std::int64_t renew_lease(std::int64_t time) {
+  std::int64_t begin_stint(std::int64_t time) {
     const std::uint64_t counter = fenced_counter();
-    const std::int64_t scaled = lease.scaled(counter);
-    const std::int64_t reading = raise(lease.offset, time - scaled) + scaled;
+    const std::int64_t scaled = stint.scaled(counter);
+    const std::int64_t reading = raise(stint.offset, time - scaled) + scaled;
     if (reading - time > allowed_lead) {
       // Either this thread lost its core since it read `time`, or the counter runs fast.
       const std::int64_t later = read_system(CLOCK_BOOTTIME) + to_unix_;
       if (reading - later > allowed_lead) return abandon_counter(later);
     }
-    lease.start = counter;
-    lease.length = low_half((wide{lease_time} << 32) / lease.scale);
-    if (!trusts_counter_) lease.length = 0;
+    stint.start = counter;
+    stint.length = low_half((wide{stint_time} << 32) / stint.scale);
+    if (!trusts_counter_) stint.length = 0;
     return reading;
   }
 
   /// Holds time at a floor above any reading that the counter gave, until the system catches up.
   std::int64_t abandon_counter(std::int64_t time) {
-    const std::int64_t floor = raise(floor_, time + allowed_lead + lease_time);
+    const std::int64_t floor = raise(floor_, time + allowed_lead + stint_time);
     trusts_counter_ = false;
-    lease.length = 0;
+    stint.length = 0;
     return floor;
   }
 
@@ -109,7 +109,7 @@ class timekeeper {
 
 }  // namespace
 
-instant ask_system_and_renew_lease() noexcept {
+instant ask_system_and_begin_stint() noexcept {
   static timekeeper keeper;
   return instant{std::chrono::nanoseconds{keeper.now()}};
 }

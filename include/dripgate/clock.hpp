@@ -31,7 +31,7 @@ constexpr instant later_by(instant time, std::chrono::nanoseconds span) {
 
 /// Turns the CPU's counter into time for a quarter of a millisecond, after which the system's
 /// clock is consulted again. The scale errs low and the offset only rises, so time never goes back.
-struct alignas(cache_line) counter_lease {
+struct alignas(cache_line) counter_stint {
   std::atomic<std::uint64_t> start{0};   // in counter ticks
   std::atomic<std::uint64_t> length{0};  // zero while the counter is not to be used
   std::atomic<std::uint64_t> scale{0};   // nanoseconds a tick, times 2^32
@@ -42,22 +42,22 @@ struct alignas(cache_line) counter_lease {
   }
 };
 
-extern constinit counter_lease lease;
+extern constinit counter_stint stint;
 
-instant ask_system_and_renew_lease() noexcept;
+instant ask_system_and_begin_stint() noexcept;
 
 /// The processor may take this reading a few nanoseconds ahead of the loads before it. Policies
 /// give a stale reading no credit, so they can do without the fence in `default_clock::now`.
 inline instant unfenced_now() noexcept {
-  if (const std::uint64_t length = lease.length.load(std::memory_order_acquire)) [[likely]] {
-    const std::uint64_t start = lease.start.load(std::memory_order_acquire);
+  if (const std::uint64_t length = stint.length.load(std::memory_order_acquire)) [[likely]] {
+    const std::uint64_t start = stint.start.load(std::memory_order_acquire);
     const std::uint64_t counter = read_counter();
     if (counter - start < length) [[likely]] {
-      const std::int64_t offset = lease.offset.load(std::memory_order_relaxed);
-      return instant{std::chrono::nanoseconds{offset + lease.scaled(counter)}};
+      const std::int64_t offset = stint.offset.load(std::memory_order_relaxed);
+      return instant{std::chrono::nanoseconds{offset + stint.scaled(counter)}};
     }
   }
-  return ask_system_and_renew_lease();
+  return ask_system_and_begin_stint();
 }
 
 class alarm_list;

@@ -34,8 +34,7 @@ template <policy_or_any Policy = any_policy>
 class keyed_limiter final : public gate {
  public:
   /// Every key starts rested. It cannot be copied or moved.
-  /// Throws std::invalid_argument unless `max_keys` is from 1 to 10^9, and std::system_error if
-  /// the address space for them cannot be reserved.
+  /// Throws std::invalid_argument unless `max_keys` is from 1 to 10^9.
   explicit keyed_limiter(const Policy& policy, keyed_options options = {}, clock_ref clock = {})
       : gate{policy, clock, key_use::required},
         table_{policy, options.max_keys, options.max_log_bytes, clock} {}
@@ -43,7 +42,7 @@ class keyed_limiter final : public gate {
 
   /// Takes `cost` from `key` if it fits now. A refusal takes nothing.
   /// Throws std::invalid_argument for calls in flight, which need `try_reserve`.
-  decision try_acquire(key_view key, units cost = 1)
+  [[gnu::always_inline]] decision try_acquire(key_view key, units cost = 1)
     requires(!std::same_as<Policy, in_flight>)  // a place needs try_reserve
   {
     check_needs_no_receipt();
@@ -116,7 +115,7 @@ class keyed_limiter final : public gate {
   }
 
   /// Converts every key that was last charged under the limiter's own policy, a shard at a time.
-  /// Throws std::system_error if the address space for another kind cannot be reserved, and
+  /// Throws std::bad_alloc if there is no memory for the keys under another kind, and
   /// std::invalid_argument for a change between a rate and calls in flight. Then nothing changes.
   void set_policy(const Policy& next) { prepare_policy(next)(); }
 

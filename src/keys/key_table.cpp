@@ -3,13 +3,6 @@
 #include <dripgate/gate.hpp>
 
 namespace dripgate::detail {
-namespace {
-
-void reserve_slots(table_commons& commons, const any_policy& policy) {
-  policy.visit([&]<class Kind>(const Kind& /*policy*/) { commons.memory_for<Kind>(); });
-}
-
-}  // namespace
 
 key_table::key_table(const any_policy& policy, std::size_t max_keys, std::size_t max_log_bytes,
                      clock_ref clock)
@@ -18,10 +11,32 @@ key_table::key_table(const any_policy& policy, std::size_t max_keys, std::size_t
       own_kind_{policy.kind_index()},
       counts_places_{policy.counts_places()},
       policy_{policy},
-      swept_at_(commons_.plan().shards()),
-      shards_(commons_.plan().shards()) {
-  reserve_slots(commons_, policy);
-  for (std::size_t i = 0; i < shards_.size(); ++i) shards_[i].emplace(policy, i, commons_);
+      shards_(commons_.plan().shards()) {}
+
+key_table::~key_table() {
+  for (const key_shard* const each : shards_) delete each;
+}
+
+key_shard& key_table::make_shard(std::size_t number) {
+  const std::lock_guard hold{policy_mutex_};
+  if (shards_[number] == nullptr) {
+    shards_[number].store(new key_shard{policy_, number, commons_}, std::memory_order_release);
+  }
+  return *shards_[number];
+}
+
+/// Under its lock, if it has been made.
+template <class Visit>
+void key_table::with_shard(std::size_t number, const Visit& visit) const {
+  if (key_shard* const shard = shards_[number]) {
+    const std::lock_guard hold{*shard};
+    visit(*shard);
+  }
+}
+
+template <class Visit>
+void key_table::with_each_shard(const Visit& visit) const {
+  for (std::size_t number = 0; number < shards_.size(); ++number) with_shard(number, visit);
 }
 
 /// Runs `attempt()` until it lacks nothing, and says whether it came to that. Other threads may
@@ -45,8 +60,13 @@ decision key_table::acquire_and_unlock(fingerprint key, const packed_policy& bro
                                        std::uint64_t cost, instant now) {
   key_shard& shard = shard_of(key);
   std::unique_lock hold{shard, std::adopt_lock};
+  claim wanted;
+  wanted.key.low = key;
+  wanted.cost = cost;
+  wanted.brought = brought;
+  wanted.is_firm = true;
   decision answer;
-  if (!with_room(hold, now, [&] { return shard.acquire(key, brought, cost, now, answer); })) {
+  if (!with_room(hold, now, [&] { return shard.ask(wanted, intent::acquire, now, answer); })) {
     answer = shard.refuse_for_room(brought, now);
   }
   return answer;
@@ -77,19 +97,13 @@ void key_table::reset(fingerprint key) {
 
 std::size_t key_table::live_keys() const {
   std::size_t sum = 0;
-  for (auto& shard : shards_) {
-    const std::lock_guard hold{*shard};
-    sum += shard->live_keys(clock_.now());
-  }
+  with_each_shard([&](const key_shard& shard) { sum += shard.live_keys(clock_.now()); });
   return sum;
 }
 
 std::uint64_t key_table::overflowed() const {
   std::uint64_t sum = 0;
-  for (auto& shard : shards_) {
-    const std::lock_guard hold{*shard};
-    sum += shard->overflowed();
-  }
+  with_each_shard([&](const key_shard& shard) { sum += shard.overflowed(); });
   return sum;
 }
 
@@ -99,14 +113,11 @@ any_policy key_table::policy() const {
 }
 
 std::function<bool()> key_table::prepare_policy(const any_policy& next) {
-  reserve_slots(commons_, next);
+  with_each_shard([&](key_shard& shard) { shard.prepare_policy(next, clock_.now()); });
   return [this, next] {
     const std::lock_guard hold{policy_mutex_};
     if (std::exchange(policy_, next) == next) return false;
-    for (auto& shard : shards_) {
-      const std::lock_guard hold_shard{*shard};
-      shard->set_policy(next, clock_.now());
-    }
+    with_each_shard([&](key_shard& shard) { shard.set_policy(next, clock_.now()); });
     own_kind_ = next.kind_index();
     return true;
   };
@@ -133,8 +144,8 @@ void key_table::sweep_for_room(instant now) {
   for (std::size_t swept = 0; swept < most_keys_per_call; swept += keys_per_shard) {
     const bool is_short = commons_.out_of_slots() || commons_.low_on_log_memory();
     if (!is_short || !commons_.sweep_is_due(now)) return;
-    const std::lock_guard hold{*shards_[next_to_sweep_]};
-    shards_[next_to_sweep_]->sweep(now);
+    with_shard(next_to_sweep_, [now](key_shard& shard) { shard.sweep(now); });
+    swept_at_.resize(shards_.size());
     swept_at_[next_to_sweep_] = now;
     next_to_sweep_ = (next_to_sweep_ + 1) & shard_mask_;
     if (const std::optional<instant> last = swept_at_[next_to_sweep_]) {
@@ -145,9 +156,7 @@ void key_table::sweep_for_room(instant now) {
 
 void key_table::fold_for_room(instant now) {
   for (std::size_t left = shards_.size(); left > 0 && commons_.out_of_slots(); --left) {
-    key_shard& shard = *shards_[next_to_fold_++ & shard_mask_];
-    const std::lock_guard hold{shard};
-    shard.fold(now);
+    with_shard(next_to_fold_++ & shard_mask_, [now](key_shard& shard) { shard.fold(now); });
   }
 }
 
@@ -156,11 +165,10 @@ void key_table::free_policy_ids(instant now) {
   next_census_ = now + std::max<std::chrono::nanoseconds>(rest_between_rounds(),
                                                           std::chrono::milliseconds{100});
   commons_.policies().begin_census();
-  for (auto& shard : shards_) {
-    const std::lock_guard hold{*shard};
-    shard->sweep(now);
-    shard->report_policies();
-  }
+  with_each_shard([now](key_shard& shard) {
+    shard.sweep(now);
+    shard.report_policies();
+  });
   commons_.policies().end_census();
 }
 

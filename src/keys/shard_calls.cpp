@@ -9,8 +9,8 @@ namespace dripgate::detail {
 
 using std::chrono::nanoseconds;
 
-/// One call, by a policy of this kind. Every new key comes this way, so the usual steps are
-/// inlined.
+/// One call, by a policy of this kind. A flood on a full table comes this way, so the usual steps
+/// are inlined.
 template <pure_policy Kind>
 class key_shard::call {
  public:
@@ -225,26 +225,6 @@ lack key_shard::ask_policy(const Kind& policy, claim& wanted, intent purpose, in
   return lack::nothing;
 }
 
-lack key_shard::acquire(fingerprint key, const packed_policy& brought, std::uint64_t cost,
-                        instant now, decision& answer) {
-  const auto make_claim = [&] {
-    claim wanted;
-    wanted.key.low = key;
-    wanted.cost = cost;
-    wanted.brought = brought;
-    return wanted;
-  };
-  if (has_notes_) {
-    claim wanted = make_claim();
-    return ask_beside_hold(wanted, intent::acquire, now, answer);
-  }
-  const auto decide = [&](const auto& policy) __attribute__((flatten)) {
-    claim wanted = make_claim();
-    return this->ask_policy(policy, wanted, intent::acquire, now, answer);
-  };
-  return brought ? brought.unpack().visit(decide) : policy_.visit(decide);
-}
-
 lack key_shard::ask(claim& wanted, intent purpose, instant now, decision& answer) {
   if (purpose == intent::acquire && !wanted.is_firm) gave_receipts_ = true;
   if (has_notes_ || purpose >= intent::acquire_or_ban) {
@@ -255,7 +235,8 @@ lack key_shard::ask(claim& wanted, intent purpose, instant now, decision& answer
       answer = answer_claim(same, state, now, side_->epochs.current(), wanted, purpose);
       return answer && may_charge(purpose) && (wanted.cost > 0 || purpose == intent::set_remaining);
     };
-    if (apply_as_usual(wanted.key.low, wanted.brought ? &policy : nullptr, now, step)) {
+    const std::uint64_t cost = purpose == intent::acquire ? wanted.cost : 0;
+    if (apply_as_usual(wanted.key.low, wanted.brought ? &policy : nullptr, cost, now, step)) {
       return lack::nothing;
     }
     return ask_policy(policy, wanted, purpose, now, answer);

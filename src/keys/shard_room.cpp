@@ -1,6 +1,7 @@
 // The rules by which keys get a slot and lose it: by resting, by being folded into a floor, or by
 // moving to another kind with the limiter's policy.
 #include <algorithm>
+#include <new>
 #include <span>
 
 #include "keys/side_tables.hpp"
@@ -42,15 +43,36 @@ std::size_t key_shard::live_keys(instant now) const {
 template <pure_policy Kind, class Dead>
 void key_shard::rebuild(std::size_t rows, const Dead& dead, instant now) {
   table_of<Kind>& slots = table<Kind>();
-  if (slots.rows() == 0) slots.place_in(commons_->memory_for<Kind>().grid_of(number_));
   const std::size_t before = slots.occupied();
   slots.rebuild(rows, dead);
-  load_limits_[index_of_kind<Kind>] = commons_->plan().load_limit(rows);
-  published_[index_of_kind<Kind>].start.store(slots.grid().start, std::memory_order_relaxed);
-  published_[index_of_kind<Kind>].homes.store(slots.grid().homes, std::memory_order_relaxed);
   if (slots.occupied() == before) return;
   commons_->give_back_slots(before - slots.occupied());
   reclaimed_at_ = std::max(now, reclaimed_at_);
+}
+
+/// To no fewer rows than it has. Throws std::bad_alloc, and is then as it was.
+template <pure_policy Kind>
+void key_shard::grow(std::size_t rows, instant now) {
+  table_of<Kind>& slots = table<Kind>();
+  if (rows > slots.rows() && rows <= most_rows_on_heap) {
+    slots.move_to_heap(rows);
+  } else if (rows > most_rows_on_heap && slots.rows() <= most_rows_on_heap) {
+    slots.move_to(commons_->memory_for<Kind>().grid_of(number_));
+  }
+  rebuild<Kind>(rows, rested_at<Kind>(now), now);
+  kinds_with_rows_ |= 1U << index_of_kind<Kind>;
+  load_limits_[index_of_kind<Kind>] = commons_->plan().load_limit(rows);
+  if (rows <= most_rows_on_heap) return;
+  published_[index_of_kind<Kind>].start.store(slots.grid().start, std::memory_order_relaxed);
+  published_[index_of_kind<Kind>].homes.store(slots.grid().homes, std::memory_order_relaxed);
+}
+
+template <pure_policy Kind>
+bool key_shard::try_to_grow(std::size_t rows, instant now) try {
+  grow<Kind>(rows, now);
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 /// With `has_slot`, the key has just given up one of another kind. Null if there is no room.
@@ -60,12 +82,16 @@ kept_state<Kind>* key_shard::insert(fingerprint key, bool has_slot, instant now)
   table_of<Kind>& slots = table<Kind>();
   if (has_slot) commons_->give_back_slots(1);
   if (commons_->out_of_slots()) return nullptr;
-  if (slots.occupied() >= load_limits_[index_of_kind<Kind>]) {
+  if (slots.occupied() >= load_limits_[index_of_kind<Kind>]) [[unlikely]] {
     const std::size_t live = slots.count_live(rested_at<Kind>(now));
-    rebuild<Kind>(plan.next_rows(slots.rows(), live), rested_at<Kind>(now), now);
+    if (!try_to_grow<Kind>(plan.next_rows(slots.rows(), live), now)) {
+      if (slots.rows() == 0) return nullptr;
+      fold(now);
+      if (slots.occupied() >= load_limits_[index_of_kind<Kind>]) return nullptr;
+    }
   }
   // All kinds together stay within one table's worth, so that a new policy finds room for them.
-  if (occupied() >= plan.most_in_a_shard()) [[unlikely]] {
+  if (slots.occupied() + occupied_by_others<Kind>() >= plan.most_in_a_shard()) [[unlikely]] {
     sweep(now);
     if (occupied() >= plan.most_in_a_shard() / 8 * 7) fold(now);
     if (occupied() >= plan.most_in_a_shard()) return nullptr;
@@ -74,18 +100,39 @@ kept_state<Kind>* key_shard::insert(fingerprint key, bool has_slot, instant now)
   const std::size_t gap = slots.gap_from(position, rested_at<Kind>(now));
   if (slots[gap].key != 0) {
     reclaimed_at_ = now;
-  } else if (gap + 1 == slots.size() || !commons_->take_slot()) {
+  } else if (gap + 1 == slots.size()) {
+    std::ignore = try_to_grow<Kind>(plan.next_rows(slots.rows(), slots.size()), now);
+    return nullptr;  // the caller tries again
+  } else if (!commons_->take_slot()) {
     return nullptr;
   }
   return &slots.insert(position, gap, key, {});
 }
 
-template kept_state<token_bucket>* key_shard::insert(fingerprint, bool, instant);
-template kept_state<sliding_log>* key_shard::insert(fingerprint, bool, instant);
-template kept_state<fixed_window>* key_shard::insert(fingerprint, bool, instant);
-template kept_state<sliding_window>* key_shard::insert(fingerprint, bool, instant);
-template kept_state<calendar_quota>* key_shard::insert(fingerprint, bool, instant);
-template kept_state<in_flight>* key_shard::insert(fingerprint, bool, instant);
+/// Null unless the key is sure to be rested, and `cost` to be charged.
+template <pure_policy Kind>
+kept_state<Kind>* key_shard::insert_if_unused(fingerprint key, const Kind& policy,
+                                              std::uint64_t cost, instant now) {
+  const bool is_charged = cost > 0 && cost <= policy.largest_cost() && policy.count() > 0;
+  const bool is_unused =
+      now >= reclaimed_at_ && side_->floors.empty() && occupied_by_others<Kind>() == 0;
+  // A log must first be given its share of the memory, and making room may raise a floor.
+  const bool needs_nothing = !std::same_as<Kind, sliding_log> &&
+                             table<Kind>().occupied() < load_limits_[index_of_kind<Kind>];
+  return is_charged && is_unused && needs_nothing ? insert<Kind>(key, false, now) : nullptr;
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-macro-usage): no template can stand for an instantiation
+#define DRIPGATE_INSERTS(Kind)                                                                    \
+  template kept_state<Kind>* key_shard::insert(fingerprint, bool, instant);                       \
+  template kept_state<Kind>* key_shard::insert_if_unused(fingerprint, const Kind&, std::uint64_t, \
+                                                         instant)
+DRIPGATE_INSERTS(token_bucket);
+DRIPGATE_INSERTS(sliding_log);
+DRIPGATE_INSERTS(fixed_window);
+DRIPGATE_INSERTS(sliding_window);
+DRIPGATE_INSERTS(calendar_quota);
+DRIPGATE_INSERTS(in_flight);
 
 void key_shard::sweep(instant now) {
   kinds::each([&]<class Kind>() {
@@ -164,12 +211,13 @@ void key_shard::convert(const Old& old, const Next& next, instant now) {
     // Keys come in order here, so the table must have its size beforehand.
     table_of<Next>& slots = table<Next>();
     const std::size_t rows = commons_->plan().rows_for_keys(occupied());
-    rebuild<Next>(std::max(rows, slots.rows()), rested_at<Next>(now), now);
+    std::ignore = try_to_grow<Next>(std::max(rows, slots.rows()), now);
     std::size_t moved = 0;
     table<Old>().for_each([&](auto& slot) {
       if (slot.state.writer() != own_policy) return;
       kept_state<Next> kept = converted(slot.state);
       if (next.rested(kept.open(next), now)) return;
+      if (slots.rows() == 0) return void(side_->floors.fold(next, kept.open(next), now));
       const std::size_t position = slots.position_of(slot.key);
       std::size_t gap = position;
       while (slots[gap].key != 0) ++gap;
@@ -181,6 +229,13 @@ void key_shard::convert(const Old& old, const Next& next, instant now) {
     const auto has_left = [](const kept_state<Old>& kept) { return kept.writer() == own_policy; };
     rebuild<Old>(table<Old>().rows(), has_left, now);
   }
+}
+
+void key_shard::prepare_policy(const any_policy& next, instant now) {
+  next.visit([&]<class Next>(const Next& /*policy*/) {
+    if (occupied_by_others<Next>() == 0) return;
+    grow<Next>(std::max(commons_->plan().rows_for_keys(occupied()), table<Next>().rows()), now);
+  });
 }
 
 void key_shard::set_policy(const any_policy& next, instant now) {

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <cmath>
+#include <new>
 #include <stdexcept>
-#include <system_error>
 
 namespace dripgate::detail {
 namespace {
@@ -19,6 +18,7 @@ constexpr std::size_t usual_shards = 64;
 
 // In slots over all shards. Small tables trade memory for short searches and few rebuilds.
 constexpr std::size_t sparse_below = std::size_t{1} << 18;
+constexpr std::size_t doubling_below = std::size_t{1} << 20;
 
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
@@ -43,16 +43,13 @@ std::size_t whole_blocks(std::size_t rows) {
 std::size_t rows_for(std::size_t keys_per_shard) {
   const auto mean = static_cast<double>(keys_per_shard + 1);
   const double homes = std::max(mean / 0.8, (mean + (7 * std::sqrt(mean))) / 0.85);
-  return whole_blocks(((static_cast<std::size_t>(homes) + slot_grid::homes_in(1)) / slots_per_row) +
-                      1);
+  return whole_blocks(((static_cast<std::size_t>(homes) + slots_per_row) / slots_per_row) + 1);
 }
 
 std::byte* reserve(std::size_t bytes) {
   void* const start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) {
-    throw std::system_error{errno, std::system_category(), "cannot reserve room for max_keys keys"};
-  }
+  if (start == MAP_FAILED) throw std::bad_alloc{};
   return static_cast<std::byte*>(start);
 }
 
@@ -66,18 +63,20 @@ table_plan::table_plan(std::size_t max_keys)
 std::size_t table_plan::load_limit(std::size_t rows) const {
   const std::size_t homes = slot_grid::homes_in(rows);
   if (rows == max_rows_) return homes * 90 / 100;
-  return homes * shards_ < sparse_below ? homes / 2 : homes * 85 / 100;
+  return homes * shards_ < sparse_below ? homes / 2 : homes * 80 / 100;
 }
 
 std::size_t table_plan::next_rows(std::size_t rows, std::size_t live) const {
   if (rows == 0) return 1;
-  if (live < load_limit(rows) * 3 / 4) return rows;
-  const bool small = rows * slots_per_row * shards_ < sparse_below;
-  return std::min(small ? rows * 2 : whole_blocks(rows + (rows / 8) + 1), max_rows_);
+  const std::size_t slots = rows * slots_per_row * shards_;
+  if (live < load_limit(rows) * (slots < sparse_below ? 2 : 3) / 4) return rows;
+  const std::size_t next = slots < doubling_below ? rows * 2 : whole_blocks(rows + (rows / 4));
+  // A last small step would cost as much as a large one.
+  return next + (next / 8) > max_rows_ ? max_rows_ : next;
 }
 
 std::size_t table_plan::rows_for_keys(std::size_t keys) const {
-  std::size_t rows = 1;
+  std::size_t rows = std::min<std::size_t>(2, max_rows_);  // one row spills too easily
   while (rows < max_rows_ && load_limit(rows) <= keys) rows = next_rows(rows, keys);
   return rows;
 }

@@ -94,9 +94,10 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
   const auto needs_no_trip = [](const claim& each) {
     return each.limit->remote() == nullptr || is_paid_for(each);
   };
-  // With a lease it would pass those of its line who are on their way.
+  // With a lease it would pass those of its line who are on their way. And if it was refused, they
+  // came after it, and their admissions can be handed to it only while it is here.
   if (std::ranges::all_of(head.claims, is_busy) &&
-      std::ranges::all_of(head.claims, needs_no_trip)) {
+      (head.was_sent || std::ranges::all_of(head.claims, needs_no_trip))) {
     return {{resource_of(head.claims.front()), now + grace()}};
   }
   for (const claim& each : head.claims) {

@@ -34,11 +34,10 @@ class alignas(cache_line) key_shard {
 
   /// Starts to fetch the memory of `key` before the lock is taken, so the two waits overlap.
   [[gnu::always_inline]] void prefetch(fingerprint key, std::size_t kind) const {
-    constexpr std::size_t homes_in_cache = 512;
     constexpr std::size_t searched_bytes = 192;  // a search seldom goes further
     const published_grid& slots = published_[kind];
     const std::size_t homes = slots.homes.load(std::memory_order_relaxed);
-    if (homes < homes_in_cache) return;
+    if (homes == 0) return;  // it is small, and so in the cache
     const slot_grid grid{slots.start.load(std::memory_order_relaxed), number_, shards_, homes};
     const std::byte* const home = grid.address(grid.home(key), slot_sizes[kind]);
     for (std::size_t at = 0; at < searched_bytes; at += cache_line) __builtin_prefetch(home + at);
@@ -46,13 +45,17 @@ class alignas(cache_line) key_shard {
 
   /// Runs `step(policy, state)`, which says whether it charged, if the key was last written under
   /// this very policy and has nothing beside its slot. `brought` is null for the limiter's own
-  /// policy.
+  /// policy. A new key may be given a slot for a step that will charge `cost`.
   template <pure_policy Kind, class Step>
-  [[gnu::always_inline]] bool apply_as_usual(fingerprint key, const Kind* brought, instant now,
-                                             const Step& step) {
+  [[gnu::always_inline]] bool apply_as_usual(fingerprint key, const Kind* brought,
+                                             std::uint64_t cost, instant now, const Step& step) {
     const Kind* const policy = brought != nullptr ? brought : policy_.get_if<Kind>();
-    kept_state<Kind>* const kept = table<Kind>().find(key);
-    if (policy == nullptr || kept == nullptr || has_notes_) return false;
+    kept_state<Kind>* kept = table<Kind>().find(key);
+    if (policy == nullptr || has_notes_) return false;
+    if (kept == nullptr) [[unlikely]] {
+      if (brought == nullptr) kept = insert_if_unused(key, *policy, cost, now);
+      if (kept == nullptr) return false;
+    }
     if (std::same_as<Kind, sliding_log> && commons_->low_on_log_memory()) return false;
     const policy_id id = kept->writer();
     if ((id == own_policy) != (brought == nullptr)) return false;
@@ -62,10 +65,6 @@ class alignas(cache_line) key_shard {
     return true;
   }
 
-  /// `ask`, compiled for this one purpose.
-  lack acquire(fingerprint key, const packed_policy& brought, std::uint64_t cost, instant now,
-               decision& answer);
-
   lack ask(claim& wanted, intent purpose, instant now, decision& answer);
   lack settle(const claim& charged, std::uint64_t actual, instant now);
   void reset(fingerprint key, instant now);
@@ -73,7 +72,10 @@ class alignas(cache_line) key_shard {
   /// The answer to a call for which no room could be made.
   decision refuse_for_room(const packed_policy& brought, instant now);
 
-  /// Its kind's memory must be reserved. It cannot fail.
+  /// Gets the memory that `set_policy` will need. Throws std::bad_alloc.
+  void prepare_policy(const any_policy& next, instant now);
+
+  /// It cannot fail: keys that find no room are folded.
   void set_policy(const any_policy& next, instant now);
 
   /// Drops the keys that are rested.
@@ -140,11 +142,23 @@ class alignas(cache_line) key_shard {
   auto rested_at(instant now) const;
   template <pure_policy Kind>
   kept_state<Kind>* insert(fingerprint key, bool has_slot, instant now);
+  template <pure_policy Kind>
+  kept_state<Kind>* insert_if_unused(fingerprint key, const Kind& policy, std::uint64_t cost,
+                                     instant now);
+  template <pure_policy Kind>
+  void grow(std::size_t rows, instant now);
+  template <pure_policy Kind>
+  bool try_to_grow(std::size_t rows, instant now);
   template <pure_policy Kind, class Dead>
   void rebuild(std::size_t rows, const Dead& dead, instant now);
   template <pure_policy Old, pure_policy Next>
   void convert(const Old& old, const Next& next, instant now);
   std::size_t occupied() const;
+  template <pure_policy Kind>
+  std::size_t occupied_by_others() const {
+    return kinds_with_rows_ == 1U << index_of_kind<Kind> ? 0
+                                                         : occupied() - table<Kind>().occupied();
+  }
   double light_load(instant now) const;
 
   // Apart from the lock, whose cache line passes from core to core.
@@ -159,7 +173,8 @@ class alignas(cache_line) key_shard {
 
   alignas(cache_line) spin_lock lock_;
   instant reclaimed_at_;
-  bool gave_receipts_ = false;  // until then, no reset needs to be remembered
+  bool gave_receipts_ = false;    // until then, no reset needs to be remembered
+  unsigned kinds_with_rows_ = 0;  // a bit for each
   std::uint64_t overflowed_ = 0;
   std::array<std::size_t, kind_count> load_limits_{};
 };

@@ -19,14 +19,17 @@ class key_table {
  public:
   key_table(const any_policy& policy, std::size_t max_keys, std::size_t max_log_bytes,
             clock_ref clock);
+  key_table(const key_table&) = delete;
+  key_table& operator=(const key_table&) = delete;
+  ~key_table();
 
   /// Also starts to fetch the key's memory, among the slots of this kind or of the own policy's.
-  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key, std::size_t kind) const {
+  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key, std::size_t kind) {
     const fingerprint print = key.visit(hash_);
     shard_of(print).prefetch(print, kind);
     return print;
   }
-  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key) const {
+  [[gnu::always_inline]] fingerprint fingerprint_of(key_view key) {
     return fingerprint_of(key, own_kind_.load(std::memory_order_relaxed));
   }
 
@@ -35,14 +38,15 @@ class key_table {
   [[gnu::always_inline]] decision acquire(fingerprint key, const Kind* brought, std::uint64_t cost,
                                           std::optional<instant> at) {
     key_shard& shard = shard_of(key);
-    shard.lock();
+    // Read while the key's memory is on its way. A policy gives a stale reading no credit.
     const instant now = at ? *at : clock_.now();
+    shard.lock();
     decision usual;
     const auto step = [&](const Kind& policy, auto& state) __attribute__((always_inline)) {
       usual = check_and_charge(policy, state, now, cost);
       return usual && cost > 0;
     };
-    if (shard.apply_as_usual(key, brought, now, step)) [[likely]] {
+    if (shard.apply_as_usual(key, brought, cost, now, step)) [[likely]] {
       shard.unlock();
       return usual;
     }
@@ -65,7 +69,18 @@ class key_table {
   std::function<bool()> prepare_policy(const any_policy& next);
 
  private:
-  key_shard& shard_of(fingerprint key) const { return *shards_[key & shard_mask_]; }
+  [[gnu::always_inline]] key_shard& shard_of(fingerprint key) {
+    key_shard* const shard = shards_[key & shard_mask_].load(std::memory_order_acquire);
+    if (shard != nullptr) [[likely]] {
+      return *shard;
+    }
+    return make_shard(key & shard_mask_);
+  }
+  key_shard& make_shard(std::size_t number);
+  template <class Visit>
+  void with_shard(std::size_t number, const Visit& visit) const;
+  template <class Visit>
+  void with_each_shard(const Visit& visit) const;
 
   decision acquire_and_unlock(fingerprint key, const packed_policy& brought, std::uint64_t cost,
                               instant now);
@@ -92,8 +107,7 @@ class key_table {
   std::size_t next_to_fold_ = 0;
   instant next_census_;
 
-  // Last, since their states lie in `commons_`.
-  mutable std::vector<std::optional<key_shard>> shards_;
+  std::vector<std::atomic<key_shard*>> shards_;  // owned, and null until a key needs one
   std::size_t shard_mask_ = shards_.size() - 1;
 };
 

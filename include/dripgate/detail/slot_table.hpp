@@ -28,11 +28,26 @@ class slot_table {
   slot_table& operator=(const slot_table&) = delete;
 
   ~slot_table() {
+    if (heap_) return;
     for (std::size_t row = 0; row < rows_; ++row) std::destroy_n(row_at(row), slots_per_row);
   }
 
-  /// Before it gets its first rows.
-  void place_in(slot_grid grid) { grid_ = grid; }
+  /// Gives it room for `rows`, for the next `rebuild`. It is unchanged if this throws.
+  void move_to_heap(std::size_t rows) {
+    auto larger = std::make_unique<slot[]>(rows * slots_per_row);
+    std::move(heap_.get(), heap_.get() + size(), larger.get());
+    heap_ = std::move(larger);
+    grid_.start = reinterpret_cast<std::byte*>(heap_.get());
+  }
+
+  /// Likewise, for any number of rows. It stays there.
+  void move_to(const slot_grid& reserved) {
+    grid_ = {reserved.start, reserved.shard, reserved.shards, grid_.homes};
+    for (std::size_t row = 0; row < rows_; ++row) {
+      std::uninitialized_move_n(&heap_[row * slots_per_row], slots_per_row, row_at(row));
+    }
+    heap_.reset();
+  }
 
   const slot_grid& grid() const { return grid_; }
   std::size_t rows() const { return rows_; }
@@ -57,7 +72,7 @@ class slot_table {
   std::size_t gap_from(std::size_t index, Dead dead) const {
     slot* each = &(*this)[index];
     // A run of occupied slots is longer than a search, so the first prefetch has not covered it.
-    for (std::size_t line = 2; line < 10; ++line) {
+    for (std::size_t line = 2; line < 6 && !heap_; ++line) {
       __builtin_prefetch(reinterpret_cast<const std::byte*>(each) + (line * cache_line));
     }
     while (!dead(each->state)) each = next(each, index);
@@ -115,6 +130,7 @@ class slot_table {
   void rebuild(std::size_t rows, Dead dead) {
     const std::size_t old_size = size();
     add_rows(rows);
+    if (occupied_ == 0) return;
     const slot_grid grid = grid_;  // a copy, which the compiler can keep in registers
     std::array<slot*, table_plan::most_rows> starts;
     for (std::size_t row = 0; row < rows_; ++row) starts[row] = row_at(row);
@@ -144,6 +160,14 @@ class slot_table {
   [[gnu::always_inline]] std::pair<std::size_t, slot*> search(fingerprint key) const {
     std::size_t index = grid_.home(key);
     slot* found = &(*this)[index];
+    // In a crowded table a branch on each slot would mostly be mispredicted.
+    constexpr std::size_t at_once = 5;
+    if (rows_ > most_rows_on_heap && index % slots_per_row < slots_per_row - at_once) {
+      std::size_t larger = 0;
+      for (std::size_t i = 0; i < at_once; ++i) larger += found[i].key > key ? 1 : 0;
+      index += larger;
+      found += larger;
+    }
     while (found->key > key) found = next(found, index);
     return {index, found};
   }
@@ -155,12 +179,14 @@ class slot_table {
   slot* row_at(std::size_t row) const { return &(*this)[row * slots_per_row]; }
 
   void add_rows(std::size_t rows) {
-    for (; rows_ < rows; ++rows_)
-      std::uninitialized_value_construct_n(row_at(rows_), slots_per_row);
+    for (; rows_ < rows; ++rows_) {
+      if (!heap_) std::uninitialized_value_construct_n(row_at(rows_), slots_per_row);
+    }
     if (rows_ > 0) grid_.homes = slot_grid::homes_in(rows_);
   }
 
   slot_grid grid_;
+  std::unique_ptr<slot[]> heap_;
   std::size_t rows_ = 0;
   std::size_t occupied_ = 0;
 };

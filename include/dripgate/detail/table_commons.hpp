@@ -30,6 +30,7 @@ class table_commons {
   policy_registry& policies() { return policies_; }
 
   /// Each kind has slots of its own size, whose address space is reserved at the first call.
+  /// Throws std::bad_alloc.
   template <pure_policy Kind>
   const slot_memory& memory_for() {
     const std::lock_guard hold{memory_mutex_};

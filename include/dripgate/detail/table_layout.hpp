@@ -1,12 +1,14 @@
 // Where the slots of a keyed limiter lie, and how far they may grow.
 //
-// Keys are split among shards, so that growing moves only a few of them at a time. All shards
-// share one reservation of address space, in blocks: the first block of every shard, then the
-// second of every shard, and so on. Shards grow at about the same pace, so the memory in use is one
-// contiguous run, which suits huge pages, and nothing is ever reallocated. Blocks grow with the
-// table, eight to each doubling, so one shard's growth touches only a few new pages.
+// Keys are split among shards, so that growing moves only a few of them at a time. A small shard
+// has its slots on the heap. Large ones share one reservation of address space, in blocks: the
+// first block of every shard, then the second of every shard, and so on. Shards grow at about the
+// same pace, so the memory in use is one contiguous run, which suits huge pages, and is never
+// reallocated. Blocks grow with the table, eight to each doubling, so one shard's growth touches
+// only a few new pages.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,7 +18,9 @@
 namespace dripgate::detail {
 
 /// The smallest block. A row's slots are always contiguous.
-inline constexpr std::size_t slots_per_row = 128;
+inline constexpr std::size_t slots_per_row = 64;
+
+inline constexpr std::size_t most_rows_on_heap = 16;
 
 /// The size of the block that holds the slot at `index`.
 constexpr std::size_t block_at(std::size_t index) {
@@ -27,11 +31,13 @@ constexpr std::size_t block_at(std::size_t index) {
 struct slot_grid {
   std::byte* start = nullptr;
   std::size_t shard = 0;
-  std::size_t shards = 0;
+  std::size_t shards = 1;
   std::size_t homes = 0;
 
   /// Probing never wraps, so the last slots are no key's home, and take what spills over.
-  static constexpr std::size_t homes_in(std::size_t rows) { return (rows * slots_per_row) - 64; }
+  static constexpr std::size_t homes_in(std::size_t rows) {
+    return (rows * slots_per_row) - std::min(rows * slots_per_row / 4, slots_per_row);
+  }
 
   /// Larger fingerprints come first, so an empty slot ends a search just as a smaller one does.
   std::size_t home(fingerprint key) const { return high_half(times(~key, homes)); }
@@ -46,7 +52,7 @@ struct slot_grid {
 class table_plan {
  public:
   static constexpr std::size_t most_keys = 1'000'000'000;
-  static constexpr std::size_t most_rows = 512;  // a shard holds about 40,000 keys at most
+  static constexpr std::size_t most_rows = 1024;  // a shard holds about 40,000 keys at most
 
   /// Throws std::invalid_argument unless `max_keys` is from 1 to `most_keys`.
   explicit table_plan(std::size_t max_keys);
@@ -76,6 +82,7 @@ class table_plan {
 /// Address space for the largest table of a plan. A page costs memory only once it is written.
 class slot_memory {
  public:
+  /// Throws std::bad_alloc.
   slot_memory(const table_plan& plan, std::size_t slot_bytes);
   slot_memory(const slot_memory&) = delete;
   slot_memory& operator=(const slot_memory&) = delete;
