@@ -9,7 +9,7 @@
 #include <boost/container/small_vector.hpp>
 #include <boost/container_hash/hash.hpp>
 
-#include <dripgate/gate.hpp>
+#include <dripgate/detail/throttle/waiter.hpp>
 
 namespace dripgate::detail {
 
@@ -39,6 +39,13 @@ inline std::uint64_t resources_of(std::span<const claim> claims) {
   return is_free ? 0 : id;
 }
 
+inline bool asks_the_same(std::span<const claim> one, std::span<const claim> other) {
+  const auto terms = [](const claim& each) {
+    return std::tie(each.limit, each.key, each.cost, each.brought);
+  };
+  return std::ranges::equal(one, other, {}, terms, terms);
+}
+
 inline int priority_of(std::span<const claim> claims) {
   return claims.empty() ? 0 : claims.front().priority;
 }
@@ -48,6 +55,10 @@ inline std::uint64_t line_of(std::span<const claim> claims, std::uint64_t flow) 
   constexpr std::uint64_t far_apart = 0x9E3779B97F4A7C15;
   return resources_of(claims) + flow +
          (static_cast<std::uint64_t>(priority_of(claims)) * far_apart);
+}
+
+inline std::uint64_t id_of_line(const waiter& entrant) {
+  return line_of(span_of(entrant.claims), entrant.flow()) + (entrant.needs_thread ? 1 : 0);
 }
 
 /// A resource that a waiter lacks, or would lack if another took it first.

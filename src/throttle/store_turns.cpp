@@ -94,10 +94,9 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
   const auto needs_no_trip = [](const claim& each) {
     return each.limit->remote() == nullptr || is_paid_for(each);
   };
-  // With a lease it would pass those of its line who are on their way. And if it was refused, they
-  // came after it, and their admissions can be handed to it only while it is here.
+  // With a lease it would pass those of its line who are on their way.
   if (std::ranges::all_of(head.claims, is_busy) &&
-      (head.was_sent || std::ranges::all_of(head.claims, needs_no_trip))) {
+      std::ranges::all_of(head.claims, needs_no_trip)) {
     return {{resource_of(head.claims.front()), now + grace()}};
   }
   for (const claim& each : head.claims) {
@@ -132,6 +131,7 @@ void store_turns::note_refusal(waiter& head, std::span<const decision> answers, 
 std::error_code store_turns::ask(waiter& head, instant now) {
   record& own = records_[head.number];
   own.asker = &head;
+  const bool is_resent = head.was_sent;
   head.was_sent = true;
   // The store keeps places for a waiter. That is a waste if it is about to leave, or if another
   // limit refuses it too.
@@ -139,7 +139,31 @@ std::error_code store_turns::ask(waiter& head, instant now) {
   for (std::size_t i = 0; i < head.claims.size(); ++i) {
     head.claims[i].waits = stays && (head.claims.size() == 1 || own.only_refuser == i);
   }
-  return send(own, span_of(head.claims), step::asking, now);
+  const std::error_code error = send(own, span_of(head.claims), step::asking, now);
+  if (!error && is_resent) overtaken_.insert(position_of(head));
+  return error;
+}
+
+store_turns::position store_turns::position_of(const waiter& asker) {
+  return {id_of_line(asker), asker.arrived(), asker.number};
+}
+
+/// An admission belongs to the earliest waiter who asks the same. If that one is on its way again
+/// after a refusal, the two trade their asks.
+store_turns::record& store_turns::trade_with_earlier(record& admitted) {
+  if (overtaken_.empty() || admitted.asker->is_cancelled) return admitted;
+  const position own = position_of(*admitted.asker);
+  const auto first = overtaken_.lower_bound({std::get<0>(own), instant::min(), 0});
+  if (first == overtaken_.end() || *first >= own) return admitted;
+  record& earlier = records_.at(std::get<2>(*first));
+  if (!asks_the_same(span_of(earlier.asker->claims), span_of(admitted.asker->claims))) {
+    return admitted;
+  }
+  admitted.guard = std::exchange(earlier.guard, {});
+  admitted.ask_number = earlier.ask_number;
+  traded_[admitted.ask_number] = admitted.asker->number;
+  overtaken_.insert(own);
+  return earlier;
 }
 
 /// Only the one claim that refused is booked. To book the others too, as of a turn that may be
@@ -241,6 +265,7 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
     ++known.users;
   }
   ++on_their_way_;
+  asking.ask_number = asked.ask_number;
   out_ += std::exchange(asking.is_out, true) ? 0U : 1U;
   set_alarm(asking, std::max(asking.asker->deadline, now + grace()));
   return {};
@@ -255,14 +280,16 @@ bool store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
   const joint_decision answer{reply.answers};
   const instant told = turn_after(reply.claims[answer.binding_index()], answer, now);
   update_views(asked, reply, now);
-  const auto found = records_.find(asked.waiter_number);
+  const auto trade = traded_.extract(asked.ask_number);
+  const auto found = records_.find(trade ? trade.mapped() : asked.waiter_number);
   // A booking that is not yet due admits no one.
   const store_reply for_others =
       asked.purpose == step::asking ? reply : store_reply{.claims = reply.claims};
   if (found == records_.end()) return on_answer_(nullptr, for_others, now);
 
-  record& own = found->second;
-  own.guard.note_answered();
+  found->second.guard.note_answered();
+  const bool may_trade = answer && asked.purpose == step::asking;
+  record& own = may_trade ? trade_with_earlier(found->second) : found->second;
   if (!answer) {
     const bool is_one = std::ranges::count(reply.answers, false, &decision::operator bool) == 1;
     if (asked.purpose == step::asking)
@@ -310,6 +337,7 @@ void store_turns::hand_back(record& ended, store_reply reply, instant now) {
 
 void store_turns::step_back_in(record& own) {
   out_ -= std::exchange(own.is_out, false) ? 1U : 0U;
+  if (!overtaken_.empty()) overtaken_.erase(position_of(*own.asker));
   if (own.booked) views_.at(resource_of(own.asker->claims[own.booked->index])).is_booked = false;
   own.booked.reset();
   set_alarm(own, instant::max());

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -97,6 +98,7 @@ class store_turns {
   struct record {
     waiter* asker = nullptr;
     bool is_out = false;
+    std::uint64_t ask_number = 0;  // while it is
     instant alarm = instant::max();
     ask_guard guard;
     instant told = instant::max();  // by its last refusal
@@ -121,6 +123,11 @@ class store_turns {
     bool is_alone;  // or else it may be refused for this throttle's own asks ahead of it
   };
 
+  /// Its line, and where it stands in that.
+  using position = std::tuple<std::uint64_t, instant, std::uint64_t>;
+
+  static position position_of(const waiter& asker);
+  record& trade_with_earlier(record& admitted);
   std::error_code send(record& asking, std::span<const claim> claims, step purpose, instant now);
   bool on_reply(const ticket& asked, store_reply reply, instant now);
   void update_views(const ticket& asked, store_reply reply, instant now);
@@ -137,6 +144,8 @@ class store_turns {
   std::unordered_map<resource_id, shared_view> views_;
   std::unordered_map<std::uint64_t, record> records_;  // by the waiter's number
   std::set<std::pair<instant, std::uint64_t>> alarms_;
+  std::set<position> overtaken_;  // those whose ask is behind a later waiter's
+  std::unordered_map<std::uint64_t, std::uint64_t> traded_;  // from an ask to its new waiter
   std::size_t out_ = 0;
   std::size_t on_their_way_ = 0;
   std::uint64_t next_ask_ = 0;

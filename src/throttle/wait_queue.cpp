@@ -8,19 +8,8 @@ namespace {
 
 /// Jobs have lines of their own, or one that waits for a thread would hold up a caller that has
 /// one. That caller may be the very job whose thread it waits for.
-std::uint64_t id_of_line(const waiter& entrant) {
-  return line_of(span_of(entrant.claims), entrant.flow()) + (entrant.needs_thread ? 1 : 0);
-}
-
 bool came_before(const waiter& one, const waiter& other) {
   return std::pair{one.arrived(), one.number} < std::pair{other.arrived(), other.number};
-}
-
-bool asks_the_same(const waiter& asker, std::span<const claim> claims) {
-  const auto terms = [](const claim& each) {
-    return std::tie(each.limit, each.key, each.cost, each.brought);
-  };
-  return std::ranges::equal(asker.claims, claims, {}, terms, terms);
 }
 
 }  // namespace
@@ -48,15 +37,16 @@ waiter* wait_queue::earlier_twin(const waiter& outside) {
   const auto own = lines_.find(id_of_line(outside));
   if (own == lines_.end()) return nullptr;
   waiter& head = own->second.waiters.front();
-  return came_before(head, outside) && asks_the_same(head, span_of(outside.claims)) ? &head
-                                                                                    : nullptr;
+  return came_before(head, outside) && asks_the_same(span_of(head.claims), span_of(outside.claims))
+             ? &head
+             : nullptr;
 }
 
 waiter* wait_queue::head_asking(std::span<const claim> claims) {
   const auto own = lines_.find(line_of(claims, 0));
   if (own == lines_.end()) return nullptr;
   waiter& head = own->second.waiters.front();
-  return !head.needs_thread && asks_the_same(head, claims) ? &head : nullptr;
+  return !head.needs_thread && asks_the_same(span_of(head.claims), claims) ? &head : nullptr;
 }
 
 bool wait_queue::would_pass(const waiter& entrant) const {
