@@ -60,12 +60,12 @@ if(redis IN_LIST dripgate_available)
     redis/limits/split_call.cpp
     redis/transport/connection.cpp redis/transport/layout.cpp redis/transport/location.cpp
     redis/transport/network.cpp redis/transport/node.cpp redis/transport/router.cpp
-    redis/transport/survey.cpp)
-  dripgate_embed(dripgate_redis redis/limits/clash_watch.lua redis/limits/roll_call.lua
-    redis/limits/script/batch.lua redis/limits/script/calendar.lua
-    redis/limits/script/in_flight.lua redis/limits/script/notes.lua redis/limits/script/prelude.lua
-    redis/limits/script/sliding_log.lua redis/limits/script/token_bucket.lua
-    redis/limits/script/windows.lua redis/limits/script/wide.lua)
+    redis/transport/store_thread.cpp redis/transport/survey.cpp)
+  dripgate_embed(dripgate_redis redis/limits/clash_watch.lua redis/limits/roll_call.lua)
+  set(parts prelude wide token_bucket windows sliding_log calendar in_flight notes batch)
+  list(TRANSFORM parts REPLACE ".+" "redis/limits/script/\\0.lua")
+  dripgate_embed_script(dripgate_redis redis/limits/script.lua
+                        CONSTANTS redis/limits/script/constants.lua PARTS ${parts})
   target_include_directories(dripgate_redis PRIVATE .)
   target_link_libraries(dripgate_redis PUBLIC dripgate::core Boost::headers
                         PRIVATE dripgate::hiredis Boost::url OpenSSL::SSL)

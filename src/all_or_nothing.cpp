@@ -43,21 +43,26 @@ bool charge_all(std::span<claim> claims, std::span<decision> answers, std::optio
 
 std::error_code ask_and_block(std::span<claim> claims, std::span<decision> answers,
                               intent purpose) {
-  const auto done = std::make_shared<std::promise<std::error_code>>();
-  std::future<std::error_code> outcome = done->get_future();
-  const auto on_answer = [=](std::error_code error, auto charged, auto decisions) {
+  std::error_code outcome;
+  const auto done = std::make_shared<std::promise<void>>();
+  const auto on_answer = [=, &outcome](std::error_code error, auto charged, auto decisions) {
     std::ranges::copy(charged, claims.begin());
     std::ranges::copy(decisions, answers.begin());
-    done->set_value(error);
+    outcome = error;
+    done->set_value();
     return true;
   };
   std::ranges::fill(answers, decision{});
   detail::ask_guard guard;
-  const std::error_code error = detail::ask_later(claims, purpose, on_answer, guard);
-  if (error) return error;
-  outcome.wait();
+  const auto start = [&] {
+    const std::error_code error = detail::ask_later(claims, purpose, on_answer, guard);
+    if (!error) return;
+    outcome = error;
+    done->set_value();
+  };
+  detail::remote_of(claims).block(std::cref(start), done->get_future());
   guard.note_answered();
-  return outcome.get();
+  return outcome;
 }
 
 /// Charging writes to the claims.

@@ -35,9 +35,13 @@ void merge_part(std::span<const claim> part, std::span<const decision> answers_o
 
 remote::remote() : mixed_{std::make_shared<mixed_sets>()} {}
 
+remote& remote_of(std::span<const claim> claims) {
+  return *std::ranges::find_if_not(claims, is_local)->limit->remote();
+}
+
 std::error_code ask_later(std::span<const claim> claims, intent purpose, answer_handler handler,
                           ask_guard& guard) {
-  remote& decider = *std::ranges::find_if_not(claims, is_local)->limit->remote();
+  remote& decider = remote_of(claims);
   if (std::ranges::none_of(claims, is_local)) {
     return decider.send(claims, purpose, std::move(handler));
   }

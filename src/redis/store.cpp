@@ -2,25 +2,12 @@
 
 #include <stdexcept>
 
-#include <boost/asio/strand.hpp>
-
-#include <dripgate/detail/background.hpp>
-
 #include "redis/limits/client.hpp"
 #include "redis/transport/network.hpp"
 
 namespace dripgate::redis {
-namespace {
 
 using namespace std::chrono_literals;
-
-/// The background executor has one thread, so it needs no strand.
-boost::asio::any_io_executor serial(const boost::asio::any_io_executor& given) {
-  if (given) return boost::asio::make_strand(given);
-  return dripgate::detail::background_executor<dripgate::detail::background::stores>();
-}
-
-}  // namespace
 
 store::store(text_view url, store_options options, clock_ref clock) {
   if (options.timeout <= 0ns || options.timeout > 1h) {
@@ -28,7 +15,7 @@ store::store(text_view url, store_options options, clock_ref clock) {
   }
   detail::location place = detail::location::parse(url);
   location_ = place.shown;
-  auto link = detail::make_network(std::move(place), serial(options.executor), options.timeout);
+  auto link = detail::make_network(std::move(place), options.executor, options.timeout);
   using detail::script_time;
   client_ = detail::client::make(std::move(link), std::move(options), clock,
                                  clock.manual() ? script_time::callers : script_time::stores);

@@ -75,6 +75,7 @@ def test_the_manuals_acl_is_enough_and_no_more(keep, serve):
 
     scripts = "".join(file.read_text() for file in (ROOT / "src/redis").rglob("*.lua"))
     called = {name.lower() for name in re.findall(r"call\('(\w+)'", scripts)}
+    called.remove("cluster")  # which the manual adds for a cluster
     assert set(re.findall(r"\+(\S+)", acl)) == called | {"eval", "evalsha", "ping", "select"}
 
 

@@ -57,6 +57,7 @@ class virtual_link final : public redis::detail::transport,
   redis::detail::layout current_layout() const override {
     return redis::detail::layout::one_server;
   }
+  std::uint64_t server_of(redis::detail::route /*to*/) const override { return 0; }
   void send(redis::detail::route to, std::string command, redis::detail::urgency need,
             redis::detail::reply_handler handler) override;
   void refresh() override {}

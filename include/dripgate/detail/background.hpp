@@ -13,29 +13,44 @@
 
 namespace dripgate::detail {
 
-/// A thread for each, so that a callback can make a blocking call on a store.
-enum class background : std::uint8_t { throttles, stores, callbacks };
+/// The one `Work` of the whole process, whose `run` starts on its own thread at the first use. It
+/// is never destroyed, so that it serves static objects and threads up to the process's very end.
+/// The child of a fork starts its own. No lock guards this, since a fork could copy one that is
+/// held.
+template <class Work>
+Work& background_instance() {
+  struct instance {
+    process_mark made_in;
+    Work work;
+  };
+  static constinit std::atomic<instance*> shared{nullptr};
+  instance* current = shared;
+  if (current == nullptr || current->made_in.is_inherited()) {
+    auto fresh = std::make_unique<instance>();
+    if (shared.compare_exchange_strong(current, fresh.get())) {
+      current = fresh.release();
+      std::thread{&Work::run, &current->work}.detach();
+    }
+  }
+  return current->work;
+}
 
-/// Never destroyed, so that it serves static objects and threads up to the process's very end.
-struct background_thread {
-  process_mark made_in;
+/// A thread for each, so that neither holds up the other.
+enum class background : std::uint8_t { throttles, callbacks };
+
+template <background User>
+struct background_context {
+  void run() {
+    const auto work = make_work_guard(io);
+    io.run();
+  }
+
   boost::asio::io_context io{1};
 };
 
-/// The executor of one thread, which starts on first use and is shared by the whole process. The
-/// child of a fork starts its own. No lock guards this, since a fork could copy one that is held.
 template <background User>
 boost::asio::io_context::executor_type background_executor() {
-  static constinit std::atomic<background_thread*> shared{nullptr};
-  background_thread* current = shared;
-  if (current == nullptr || current->made_in.is_inherited()) {
-    auto fresh = std::make_unique<background_thread>();
-    if (shared.compare_exchange_strong(current, fresh.get())) {
-      current = fresh.release();
-      std::thread{[&io = current->io, work = make_work_guard(current->io)] { io.run(); }}.detach();
-    }
-  }
-  return current->io.get_executor();
+  return background_instance<background_context<User>>().io.get_executor();
 }
 
 }  // namespace dripgate::detail

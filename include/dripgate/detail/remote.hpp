@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <future>
 #include <memory>
 #include <span>
 #include <system_error>
@@ -37,6 +38,9 @@ class remote {
   virtual std::error_code send(std::span<const claim> claims, intent purpose,
                                answer_handler handler) = 0;
 
+  /// Runs `start`, which sends a call, and waits until that has made `end` ready.
+  virtual void block(const std::function<void()>& start, const std::future<void>& end) = 0;
+
   /// The least time that an answer has lately taken, on its gates' clock.
   virtual std::chrono::nanoseconds round_trip() const = 0;
 
@@ -63,6 +67,9 @@ class ask_guard {
  private:
   std::shared_ptr<bool> is_answered_;
 };
+
+/// The one that decides a set that `ask_now` left undecided.
+remote& remote_of(std::span<const claim> claims);
 
 /// Asks for a set that `ask_now` left undecided, as `remote::send` does.
 std::error_code ask_later(std::span<const claim> claims, intent purpose, answer_handler handler,

@@ -102,6 +102,10 @@ std::error_code client::send(std::span<const claim> claims, intent purpose,
   return submit(std::move(asked));
 }
 
+void client::block(const std::function<void()>& start, const std::future<void>& end) {
+  made_in_.is_inherited() ? start() : link_->block(start, end);
+}
+
 std::chrono::nanoseconds client::round_trip() const { return dispatcher_->shortest_round_trip(); }
 
 std::error_code client::reset(const std::shared_ptr<shared_limit>& limit, const claim& wiped,

@@ -49,6 +49,7 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
                decision& answer);
   std::error_code send(std::span<const claim> claims, intent purpose,
                        dripgate::detail::answer_handler handler) override;
+  void block(const std::function<void()>& start, const std::future<void>& end) override;
   std::chrono::nanoseconds round_trip() const override;
   void settle(const std::shared_ptr<shared_limit>& limit, claim charged, std::uint64_t actual);
 

@@ -1,7 +1,6 @@
 #include "redis/limits/dispatcher.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include <dripgate/error.hpp>
 
@@ -22,6 +21,17 @@ constexpr nanoseconds longest_gathering = 1ms;
 // From 10 to 25 ms of a server's work.
 constexpr int most_in_flight = 2000;
 constexpr int most_expendable_in_flight = most_in_flight / 5;
+
+// After a node has refused keys of several slots, as it does while one of them moves.
+constexpr nanoseconds slots_apart_for = 2s;
+
+struct routed_call {
+  std::uint64_t company;  // equal for calls that may share a batch
+  route to;
+  const call_ptr* wanted;  // in a vector, so that those of one route keep their order
+
+  auto operator<=>(const routed_call&) const = default;
+};
 
 /// A little over the timeout, so that a call that was sent promptly learns whether the store is
 /// silent.
@@ -59,19 +69,41 @@ void dispatcher::flush() {
   while (!(unsent_.empty() && unsent_expendable_.empty()) && !must_gather()) {
     const std::vector calls = take_what_may_go();
     if (calls.empty()) break;
-    std::map<route, std::vector<call_ptr>> by_route;
-    for (const call_ptr& each : calls) {
-      if (const std::optional<route> to = route_for(*each)) {
-        by_route[*to].push_back(each);
-      } else if (link_->current_layout() == layout::cluster) {
-        end(*each, {.error = errc::store_slots_differ});
-      } else {
-        decide_apart(each);
-      }
-    }
-    for (const auto& [to, together] : by_route) send_in_batches(to, together);
+    send_by_route(calls);
   }
   is_flushing_ = false;
+}
+
+void dispatcher::send_by_route(const std::vector<call_ptr>& calls) {
+  std::vector<routed_call> routed;
+  routed.reserve(calls.size());
+  const bool is_cluster = link_->current_layout() == layout::cluster;
+  const bool joins_slots = is_cluster && link_->now() >= slots_apart_until_;
+  for (const call_ptr& each : calls) {
+    if (const std::optional<route> to = route_for(*each)) {
+      routed.push_back({joins_slots ? link_->server_of(*to) : *to, *to, &each});
+    } else if (is_cluster) {
+      end(*each, {.error = errc::store_slots_differ});
+    } else {
+      decide_apart(each);
+    }
+  }
+  if (link_->current_layout() != layout::one_server) std::ranges::sort(routed);
+
+  std::shared_ptr<batch> together;
+  std::uint64_t company = 0;
+  for (const routed_call& each : routed) {
+    const call_ptr& wanted = *each.wanted;
+    if (wanted->done || (together && each.company == company && together->add(wanted, each.to))) {
+      continue;
+    }
+    if (together) send(together, false);
+    together =
+        std::make_shared<batch>(passes_time_ ? std::optional{wanted->started} : std::nullopt);
+    together->add(wanted, each.to);
+    company = each.company;
+  }
+  if (together) send(together, false);
 }
 
 bool dispatcher::must_gather() {
@@ -130,33 +162,22 @@ std::optional<route> dispatcher::route_for(call& wanted) const {
   return is_common ? common : std::nullopt;
 }
 
-void dispatcher::send_in_batches(route to, const std::vector<call_ptr>& calls) {
-  std::shared_ptr<batch> together;
-  for (const call_ptr& each : calls) {
-    if (each->done || (together && together->add(each))) continue;
-    if (together) send(to, together, false);
-    together = std::make_shared<batch>(passes_time_ ? std::optional{each->started} : std::nullopt);
-    together->add(each);
-  }
-  if (together) send(to, together, false);
-}
-
-void dispatcher::send(route to, std::shared_ptr<const batch> together, bool with_source) {
+void dispatcher::send(std::shared_ptr<const batch> together, bool with_source) {
   count_in_flight(*together, 1);
   last_sent_at_ = link_->now();
   std::string command = together->to_command(with_source);
+  const route to = together->destination();
   link_->send(to, std::move(command), urgency::urgent,
-              [self = shared_from_this(), to, together = std::move(together),
+              [self = shared_from_this(), together = std::move(together),
                sent_at = last_sent_at_](const outcome& answer) {
                 self->count_in_flight(*together, -1);
                 if (answer.reply) self->note_round_trip(sent_at);
-                self->on_answer(to, together, answer);
+                self->on_answer(together, answer);
                 self->flush();
               });
 }
 
-void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& together,
-                           const outcome& answer) {
+void dispatcher::on_answer(const std::shared_ptr<const batch>& together, const outcome& answer) {
   const std::vector<call_ptr>& calls = together->calls();
   if (!answer.reply) return fail(calls, answer);  // it may have run, so it is never sent again
   if (!answer.is_error_reply()) {
@@ -166,8 +187,13 @@ void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& togethe
   }
   // Redis gives the replies that lead to another try before the script has written anything.
   if (answer.is_error_reply_about("NOSCRIPT")) {
-    if (std::ranges::none_of(calls, &call::done)) return send(to, together, true);
-    return send_in_batches(to, calls);
+    if (std::ranges::none_of(calls, &call::done)) return send(together, true);
+    return send_by_route(calls);
+  }
+  if (together->has_several_slots() &&
+      (answer.is_error_reply_about("APART") || answer.is_error_reply("TRYAGAIN"))) {
+    slots_apart_until_ = link_->now() + slots_apart_for;
+    return send_by_route(calls);
   }
   // A slot is moving and has only some of these keys, or they lie on several hidden shards.
   const bool wants_one_key =
@@ -180,15 +206,15 @@ void dispatcher::on_answer(route to, const std::shared_ptr<const batch>& togethe
     if (has_several_keys(*each)) {
       decide_apart(each);
     } else if (calls.size() > 1) {
-      send_in_batches(route_for(*each).value_or(to), {each});
+      send_by_route({each});
     } else {
-      decide_notes_first(to, each);
+      decide_notes_first(each);
     }
   }
 }
 
 /// The hold is obeyed, but carried use is not seen, and a ban waits for a later refusal.
-void dispatcher::decide_notes_first(route to, const call_ptr& whole) {
+void dispatcher::decide_notes_first(const call_ptr& whole) {
   const bool is_for_notes = whole->action == verb::hold || whole->action == verb::lift_hold;
   const call_ptr first = make_call(is_for_notes ? whole->action : verb::peek);
   first->claims = whole->claims;
@@ -196,7 +222,7 @@ void dispatcher::decide_notes_first(route to, const call_ptr& whole) {
   first->answers = whole->answers;
   first->started = whole->started;
   first->keys = scope::notes_only;
-  first->on_part_ended = [self = shared_from_this(), to, whole, is_for_notes,
+  first->on_part_ended = [self = shared_from_this(), whole, is_for_notes,
                           answers = &first->answers](const outcome& result) {
     const bool is_held = whole->decides() && std::ranges::any_of(*answers, &decision::held);
     if (result.error || is_for_notes || is_held) {
@@ -204,9 +230,9 @@ void dispatcher::decide_notes_first(route to, const call_ptr& whole) {
       return self->end(*whole, result);
     }
     whole->keys = scope::state_only;
-    self->send_in_batches(to, {whole});
+    self->send_by_route({whole});
   };
-  send_in_batches(to, {first});
+  send_by_route({first});
 }
 
 void dispatcher::note_round_trip(time_point sent_at) {
@@ -221,7 +247,7 @@ void dispatcher::note_round_trip(time_point sent_at) {
 void dispatcher::decide_apart(const call_ptr& whole) {
   if (whole->done) return;
   const auto start_parts = [self = shared_from_this()](const std::vector<call_ptr>& parts) {
-    for (const call_ptr& part : parts) self->send_in_batches(*self->route_for(*part), {part});
+    for (const call_ptr& part : parts) self->send_by_route({part});
   };
   split_call::run(whole, start_parts, [self = shared_from_this(), whole](const outcome& result) {
     self->end(*whole, result);

@@ -40,11 +40,11 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   bool must_gather();
   std::vector<call_ptr> take_what_may_go();
   std::optional<route> route_for(call& wanted) const;
-  void send_in_batches(route to, const std::vector<call_ptr>& calls);
-  void send(route to, std::shared_ptr<const batch> together, bool with_source);
-  void on_answer(route to, const std::shared_ptr<const batch>& together, const outcome& answer);
+  void send_by_route(const std::vector<call_ptr>& calls);
+  void send(std::shared_ptr<const batch> together, bool with_source);
+  void on_answer(const std::shared_ptr<const batch>& together, const outcome& answer);
   void note_round_trip(time_point sent_at);
-  void decide_notes_first(route to, const call_ptr& whole);
+  void decide_notes_first(const call_ptr& whole);
   void decide_apart(const call_ptr& whole);
   void count_in_flight(const batch& together, int change);
   void end(call& wanted, const outcome& result);
@@ -68,6 +68,7 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   std::chrono::nanoseconds round_trip_{};
   std::atomic<std::chrono::nanoseconds> shortest_round_trip_{};
   time_point shortest_expires_;
+  time_point slots_apart_until_;
   bool is_flushing_ = false;
   bool is_gathering_ = false;
 

@@ -22,22 +22,15 @@ using dripgate::detail::wide;
 static_assert(std::endian::native == std::endian::little, "the script's doubles are little-endian");
 
 constexpr std::string_view decide_source =
-// clang-format off: the order matters
-#include "redis/limits/script/prelude.lua.inc"
-#include "redis/limits/script/wide.lua.inc"
-#include "redis/limits/script/token_bucket.lua.inc"
-#include "redis/limits/script/windows.lua.inc"
-#include "redis/limits/script/sliding_log.lua.inc"
-#include "redis/limits/script/calendar.lua.inc"
-#include "redis/limits/script/in_flight.lua.inc"
-#include "redis/limits/script/notes.lua.inc"
-#include "redis/limits/script/batch.lua.inc"
-    // clang-format on
+#include "redis/limits/script.lua.inc"
     ;
 
 // Terms are numbered in one byte, and a script call should hold Redis up only briefly.
 constexpr std::size_t most_states = 200;
 constexpr std::size_t most_repeats = 250;
+
+constexpr char must_be_a_string = 1;
+constexpr char begins_a_slot = 2;
 
 std::string_view decide_sha1() {
   static const std::string hex = [] {
@@ -157,13 +150,15 @@ batch::packed_terms pack_terms(const call& wanted, std::size_t index) {
 
 }  // namespace
 
-bool batch::add(const call_ptr& wanted) {
+bool batch::add(const call_ptr& wanted, route to) {
   const few<std::size_t> sent = sent_claims(*wanted);
   if (std::max(states_, terms_.size()) + sent.size() > most_states ||
       operations_.size() == most_states || (time_ && *time_ != wanted->started) ||
       lays_out_otherwise(*wanted)) {
     return false;
   }
+  if (calls_.empty()) first_route_ = last_route_ = to;
+  const std::size_t keys_before = keys_.size();
   calls_.push_back(wanted);
   const auto action = static_cast<char>(sent_verb(*wanted));
   std::string encoded{action, static_cast<char>(wanted->times()), static_cast<char>(sent.size())};
@@ -177,6 +172,8 @@ bool batch::add(const call_ptr& wanted) {
   }
   operations_.push_back({encoded_.size(), {calls_.size() - 1}});
   encoded_ += encoded;
+  if (std::exchange(last_route_, to) != to) key_marks_[keys_before] |= begins_a_slot;
+  if (!has_several_slots()) declared_keys_ = keys_.size();
   return true;
 }
 
@@ -200,7 +197,7 @@ batch::key_entry& batch::entry_for(const call& wanted, const target& of) {
   ++states_;
   const auto add_key = [this](std::string_view name, bool is_string) {
     keys_.push_back(name);
-    string_keys_ += is_string ? '\1' : '\0';
+    key_marks_ += is_string ? must_be_a_string : '\0';
     return keys_.size();
   };
   const auto add_sibling = [&](std::string_view kind, bool is_string) {
@@ -246,14 +243,16 @@ std::uint8_t batch::number_of(const packed_terms& terms) {
 }
 
 std::string batch::to_command(bool with_source) const {
-  const std::string key_count = std::to_string(keys_.size());
+  const std::string key_count = std::to_string(declared_keys_);
   const std::array time = split(ticks(time_.value_or(instant{})), 1000);
   std::vector<std::string_view> words;
   words.reserve(keys_.size() + 7);
   words = {with_source ? "EVAL" : "EVALSHA", with_source ? decide_source : decide_sha1(),
            key_count};
-  words.insert(words.end(), keys_.begin(), keys_.end());
-  words.insert(words.end(), {encoded_, bytes_of<packed_terms>(terms_), string_keys_});
+  const std::span all_keys{keys_};
+  std::ranges::copy(all_keys.first(declared_keys_), std::back_inserter(words));
+  words.insert(words.end(), {encoded_, bytes_of<packed_terms>(terms_), key_marks_});
+  std::ranges::copy(all_keys.subspan(declared_keys_), std::back_inserter(words));
   if (time_) words.push_back(bytes_of<double>(time));
   return command(words);
 }

@@ -13,6 +13,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "redis/limits/call.hpp"
+#include "redis/transport/layout.hpp"
 
 namespace dripgate::redis::detail {
 
@@ -24,8 +25,13 @@ class batch {
   /// `time` replaces Redis's own clock.
   explicit batch(std::optional<instant> time = std::nullopt) : time_{time} {}
 
-  /// Adds the call, whose keys must be set, unless the batch is full or is for another time.
-  bool add(const call_ptr& wanted);
+  /// Adds the call, whose keys must be set, unless the batch is full or is for another time. Calls
+  /// with different routes must be for one node of a cluster, and come in order of their slots.
+  bool add(const call_ptr& wanted, route to);
+
+  /// That of the first call.
+  route destination() const { return first_route_; }
+  bool has_several_slots() const { return last_route_ != first_route_; }
 
   const std::vector<call_ptr>& calls() const { return calls_; }
 
@@ -63,7 +69,10 @@ class batch {
   std::size_t states_ = 0;
   std::vector<const shared_limit*> plain_limits_;
   std::vector<const shared_limit*> mixing_limits_;
-  std::string string_keys_;  // for each key, whether it must be a string if it exists
+  route first_route_ = 0;
+  route last_route_ = 0;
+  std::size_t declared_keys_ = 0;  // those of the first route
+  std::string key_marks_;          // one for each key, as in constants.lua
   std::string encoded_;  // for each operation: verb, times, claims, and a key and terms for each
 };
 

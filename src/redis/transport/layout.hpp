@@ -10,7 +10,7 @@ namespace dripgate::redis::detail {
 enum class layout : std::uint8_t {
   unknown,
   one_server,     // any keys may
-  cluster,        // those of one slot may
+  cluster,        // those of one slot may, and a script may reach further ones on its node
   hidden_shards,  // none may: a proxy could run the command on the shard of its first key alone
 };
 

@@ -4,10 +4,12 @@
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
 
 #include <dripgate/error.hpp>
 
 #include "redis/transport/router.hpp"
+#include "redis/transport/store_thread.hpp"
 
 namespace dripgate::redis::detail {
 namespace {
@@ -24,10 +26,19 @@ struct delivery {
 
 class network final : public transport, public std::enable_shared_from_this<network> {
  public:
-  network(location place, const asio::any_io_executor& strand, std::chrono::nanoseconds timeout)
-      : strand_{strand}, routes_{std::make_shared<router>(std::move(place), strand, timeout)} {}
+  network(location place, const asio::any_io_executor& executor, std::chrono::nanoseconds timeout)
+      : thread_{executor ? nullptr : &store_thread::shared()},
+        strand_{executor ? asio::any_io_executor{asio::make_strand(executor)}
+                         : thread_->executor()},
+        routes_{std::make_shared<router>(std::move(place), strand_, timeout)} {}
 
-  void post(std::function<void()> action) override { asio::post(strand_, std::move(action)); }
+  void post(std::function<void()> action) override {
+    if (thread_ != nullptr) return thread_->post(std::move(action));
+    asio::post(strand_, std::move(action));
+  }
+  void block(const std::function<void()>& start, const std::future<void>& end) override {
+    thread_ != nullptr ? thread_->block(start, end) : transport::block(start, end);
+  }
   time_point now() const override { return std::chrono::steady_clock::now(); }
 
   void after(std::chrono::nanoseconds delay, std::function<void()> action) override {
@@ -44,6 +55,9 @@ class network final : public transport, public std::enable_shared_from_this<netw
     if (need == urgency::urgent) routes_->hurry();
   }
   layout current_layout() const override { return routes_->current_layout(); }
+  std::uint64_t server_of(route to) const override {
+    return reinterpret_cast<std::uintptr_t>(routes_->node_for(to).get());
+  }
 
   void send(route to, std::string command, urgency need, reply_handler handler) override {
     const std::shared_ptr server = routes_->node_for(to);
@@ -91,6 +105,7 @@ class network final : public transport, public std::enable_shared_from_this<netw
     parcel->handler(answer);
   }
 
+  store_thread* thread_;  // null on an executor of the user's
   asio::any_io_executor strand_;
   std::shared_ptr<router> routes_;
   std::list<asio::steady_timer> timers_;
@@ -99,9 +114,9 @@ class network final : public transport, public std::enable_shared_from_this<netw
 
 }  // namespace
 
-std::shared_ptr<transport> make_network(location place, const asio::any_io_executor& strand,
+std::shared_ptr<transport> make_network(location place, const asio::any_io_executor& executor,
                                         std::chrono::nanoseconds timeout) {
-  return std::make_shared<network>(std::move(place), strand, timeout);
+  return std::make_shared<network>(std::move(place), executor, timeout);
 }
 
 }  // namespace dripgate::redis::detail

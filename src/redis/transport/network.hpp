@@ -11,9 +11,10 @@
 
 namespace dripgate::redis::detail {
 
-/// `strand` runs one thing at a time. Throws std::invalid_argument if a certificate's file cannot
-/// be read.
-std::shared_ptr<transport> make_network(location place, const boost::asio::any_io_executor& strand,
+/// Without an executor it runs on the `store_thread`. Throws std::invalid_argument if a
+/// certificate's file cannot be read.
+std::shared_ptr<transport> make_network(location place,
+                                        const boost::asio::any_io_executor& executor,
                                         std::chrono::nanoseconds timeout);
 
 }  // namespace dripgate::redis::detail

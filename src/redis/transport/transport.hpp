@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <optional>
 #include <string>
 
@@ -30,6 +31,13 @@ class transport {
   virtual void post(std::function<void()> action) = 0;
   virtual time_point now() const = 0;
 
+  /// Runs `start`, and waits until `end` is ready. Meanwhile this thread may do the transport's
+  /// work.
+  virtual void block(const std::function<void()>& start, const std::future<void>& end) {
+    start();
+    end.wait();
+  }
+
   /// Closing drops the action.
   virtual void after(std::chrono::nanoseconds delay, std::function<void()> action) = 0;
 
@@ -37,6 +45,9 @@ class transport {
   /// is then known, unless the store is down.
   virtual void when_surveyed(urgency need, std::function<void()> action) = 0;
   virtual layout current_layout() const = 0;
+
+  /// Equal for routes that lead to one server, as far as is known.
+  virtual std::uint64_t server_of(route to) const = 0;
 
   /// Sends the command once, to wherever `to` leads by now. `handler` is called once, perhaps
   /// inside this call: with the reply, with an outage, or with `errc::store_overloaded` if the

@@ -1,13 +1,16 @@
 -- Reads the terms and the states, runs each operation, and writes what changed.
 
-local operations, packed_terms, string_keys = ARGV[1], ARGV[2], ARGV[3]
+local operations, packed_terms = ARGV[1], ARGV[2]
 
 -- In the order of any_policy::kinds. The rest are made only when they are needed.
-local policies = { token_bucket, false, window, window }
-local use_readers = { bucket_use, false, window_use, window_use }
+local policies = { token_bucket }
+local use_readers = { bucket_use }
 local function policy_for(kind)
   if not policies[kind] then
     if kind == SLIDING_LOG then policies[kind], use_readers[kind] = make_sliding_log() end
+    if kind == FIXED_WINDOW or kind == SLIDING_WINDOW then
+      policies[kind], use_readers[kind] = make_windows()
+    end
     if kind == CALENDAR then policies[kind], use_readers[kind] = make_calendar() end
     if kind == IN_FLIGHT then policies[kind] = make_in_flight() end
     if kind == NO_STATE then
@@ -29,6 +32,10 @@ while next_terms <= #packed_terms do
     latest_ticks = 0, to_notes = to_notes, is_brought = flags % 2 == 1,
     mixes_kinds = flags % 4 >= 2,
   }
+  -- All that it depends on is one string, and there may be other calls like it.
+  if #operations > 6 and kind ~= SLIDING_LOG and kind ~= IN_FLIGHT and not terms.mixes_kinds then
+    terms.is_plain = true
+  end
   if kind == TOKEN_BUCKET then -- a call fits if the bucket is full by `latest`
     terms.latest, terms.latest_ticks = in_range(now + spare, now_ns * count + spare_ticks, terms)
   elseif kind == IN_FLIGHT then -- which has no prices, and sends these in their place
@@ -44,21 +51,40 @@ while next_terms <= #packed_terms do
   all_terms[#all_terms + 1], next_terms = terms, after
 end
 
--- MGET gives nil for a key of another type, too.
-states = call('MGET', unpack(KEYS))
-local absent, absent_count = {}, 0
-for key = 1, #KEYS do
-  if not states[key] and byte(string_keys, key) == 1 then
-    absent_count = absent_count + 1
-    absent[absent_count] = KEYS[key]
-  end
-end
-if absent_count > 0 and call('EXISTS', unpack(absent)) > 0 then
-  for key = 1, #KEYS do
-    if not states[key] and byte(string_keys, key) == 1 and call('EXISTS', KEYS[key]) > 0 then
-      states[key] = UNREADABLE
+-- MGET gives nil for a key of another type, too, so those that must be strings are looked for.
+local function read_slot(first, last)
+  local found, absent, absent_count = call('MGET', unpack(KEYS, first, last)), {}, 0
+  for key = first, last do
+    if not found[key - first + 1] and key_marks[key] % 2 == MUST_BE_A_STRING then
+      absent_count = absent_count + 1
+      absent[absent_count] = KEYS[key]
     end
   end
+  for key = first, absent_count > 0 and call('EXISTS', unpack(absent)) > 0 and last or 0 do
+    if not found[key - first + 1] and key_marks[key] % 2 == MUST_BE_A_STRING
+      and call('EXISTS', KEYS[key]) > 0 then
+      found[key - first + 1] = UNREADABLE
+    end
+  end
+  return found
+end
+
+-- A node of a cluster refuses any key that it does not hold, and nothing is written before all are
+-- read. A server behind a proxy would take any key, so it must first show that it is such a node.
+if further_keys == 0 then
+  states = read_slot(1, #KEYS)
+elseif not pcall(function()
+  call('CLUSTER', 'KEYSLOT', KEYS[1])
+  local first = 1
+  for last = 1, #KEYS do
+    if (key_marks[last + 1] or BEGINS_A_SLOT) >= BEGINS_A_SLOT then
+      local found = read_slot(first, last)
+      for key = first, last do states[key] = found[key - first + 1] end
+      first = last + 1
+    end
+  end
+end) then
+  return redis.error_reply('APART this server does not take these slots together')
 end
 
 local with_notes
@@ -75,9 +101,18 @@ local reply, parts, position = { pack('<I7H', now, now_ns) }, 1, 1
 while position <= #operations do
   local verb, times, claims, key, key_high, terms = byte(operations, position, position + 5)
   if claims == 1 then
-    local _, part = decide(all_terms[terms], key + 256 * key_high, verb, times)
-    parts = parts + 1
-    reply[parts] = part or UNREADABLE
+    key, terms, parts = key + 256 * key_high, all_terms[terms], parts + 1
+    -- Among many keys most are absent, and the same call does the same to each of those.
+    local begins = terms.is_plain and verb == ACQUIRE and times == 1
+      and not (states[key] or states[key + terms.to_notes])
+    local known = begins and terms.beginning
+    if known then
+      reply[parts], states[key], expiries[key] = known[1], known[2], known[3]
+    else
+      local _, part = decide(terms, key, verb, times)
+      reply[parts] = part or UNREADABLE
+      if begins then terms.beginning = { part, states[key], expiries[key] } end
+    end
   else -- all or nothing: check each, then charge each
     local all_fit = verb == ACQUIRE
     for at = position + 3, position + 3 * claims, 3 do
@@ -94,12 +129,7 @@ while position <= #operations do
   position = position + 3 + 3 * claims
 end
 
-local last_time, last_expiry
 for key = 1, #KEYS do
-  local rested_at = expiries[key]
-  if rested_at then
-    if rested_at ~= last_time then last_time, last_expiry = rested_at, expiry(rested_at) end
-    call('SET', KEYS[key], states[key], 'PXAT', last_expiry)
-  end
+  if expiries[key] then call('SET', KEYS[key], states[key], 'PXAT', expiry(expiries[key])) end
 end
 return table.concat(reply)

@@ -110,7 +110,7 @@ local function make_notes(policy_for)
 
   local function at_cost(terms, cost)
     terms = copy_of(terms)
-    terms.cost = cost
+    terms.cost, terms.first_part = cost, nil
     if terms.kind == TOKEN_BUCKET then
       local spare, spare_ticks = time_for(terms.size - cost, terms)
       terms.price, terms.price_ticks = time_for(cost, terms)

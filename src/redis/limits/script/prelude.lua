@@ -8,27 +8,33 @@
 local call, byte, pack, unpack_bytes = redis.call, string.byte, struct.pack, struct.unpack
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
-local VERSION, UNREADABLE = 1, '\255'
-local PEEK, ACQUIRE, BOOK, SETTLE = 0, 1, 2, 3 -- the verbs that a policy knows
-local CHARGE, LOWER, UP_TO, BAN, RESET, HOLD, LIFT = 4, 5, 6, 7, 8, 9, 10
-local NOTED, BOOKED = 253, 254
-local NO_STATE, TOKEN_BUCKET, SLIDING_LOG, FIXED_WINDOW, SLIDING_WINDOW, CALENDAR, IN_FLIGHT =
-  0, 1, 2, 3, 4, 5, 6
-local BUCKET, WINDOW, ENTRY = '<BI6HI5I7I7I7', '<BI6HI7I7I7I7', '<BI7HI7I7'
-local LATEST, YEAR_2250, DEEPEST_DEBT = 2 ^ 53 - 2, 8.836e15, 2 ^ 52
+local UNREADABLE = '\255'
+
+-- Keys from further slots of a cluster cannot be declared, and follow the three arguments.
+local key_marks, KEYS = { byte(ARGV[3], 1, -1) }, KEYS
+local further_keys = #key_marks - #KEYS
+if further_keys > 0 then
+  KEYS = { unpack(KEYS) }
+  for i = 4, 3 + further_keys do KEYS[#KEYS + 1] = ARGV[i] end
+end
 
 local time = call('TIME')
 local real_time = time[1] * 1000000 + time[2]
 local now, now_ns, expiry_shift_ms = real_time, 0, 0
-if ARGV[4] then -- a test's time; its keys last three centuries longer, since it may stand still
-  now, now_ns = unpack_bytes('<dd', ARGV[4])
+-- A test's time. Its keys last three centuries longer, since it may stand still.
+if ARGV[4 + further_keys] then
+  now, now_ns = unpack_bytes('<dd', ARGV[4 + further_keys])
   expiry_shift_ms = 1e13
 end
 
 local states, expiries = {}, {} -- by the key's index; a state with an expiry is to be written
 
+local last_time, last_expiry
 local function expiry(rested_at)
-  return string.format('%d', ceil(rested_at / 1000) + expiry_shift_ms)
+  if rested_at ~= last_time then
+    last_time, last_expiry = rested_at, string.format('%d', ceil(rested_at / 1000) + expiry_shift_ms)
+  end
+  return last_expiry
 end
 
 local function delete(key)

@@ -134,12 +134,21 @@ local function make_sliding_log()
     local name = KEYS[key]
     damaged = false
     local newest, used, first, first_index = not afresh and entry_at(name, '-1'), 0, nil, -1
+    local begins = not newest and not damaged and verb == ACQUIRE and times == 1
+    if begins and terms.first_part then -- as for the last key without a log
+      call('RPUSH', name, terms.first_entry)
+      expire(terms, name, now)
+      return 1, terms.first_part
+    end
     local kept = newest and period_kept(name, newest) or terms.length
     if kept > terms.length + 5000 or (terms.is_brought and kept < terms.length * 0.9 - 50000) then
       return nil, nil, use_in(name, newest, kept)
     end
     if newest and not expired(newest, terms, now, now_ns) then
-      first, first_index = first_where(name, 0, function(entry)
+      first, first_index = entry_at(name, '0'), 0
+    end
+    if first and expired(first, terms, now, now_ns) then
+      first, first_index = first_where(name, 1, function(entry)
         return not expired(entry, terms, now, now_ns)
       end)
     end
@@ -172,8 +181,12 @@ local function make_sliding_log()
     elseif first and kept < terms.length - 2000 and not terms.is_brought then
       expire(terms, name, newest.at) -- the period has grown
     end
-    return fitting, pack('<BI7I7HI7I7H', fitting, used - behind(last), last.at, last.ns,
-      behind(last), seen.at, seen.ns), terms.count - used
+    local part = pack('<BI7I7HI7I7H', fitting, used - behind(last), last.at, last.ns, behind(last),
+      seen.at, seen.ns)
+    if begins and charged > 0 then
+      terms.first_part, terms.first_entry = part, packed(now, now_ns, charged, charged)
+    end
+    return fitting, part, terms.count - used
   end
 
   return log, use_of

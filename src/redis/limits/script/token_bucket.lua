@@ -47,7 +47,8 @@ local function token_bucket(terms, key, verb, times, afresh)
     if #stored ~= 35 then return end
     local version, period, period_ns, count
     version, period, period_ns, count, full, ticks, written = unpack_bytes(BUCKET, stored)
-    if version ~= VERSION or max(full, written) > LATEST + 2 or ticks >= count * 1000 then
+    if version ~= VERSION or full > LATEST + 2 or written > LATEST + 2
+      or ticks >= count * 1000 then
       return
     end
     if count ~= terms.count or period ~= terms.period or period_ns ~= terms.period_ns then
