@@ -53,12 +53,16 @@ key_list<Key> uniform(std::size_t keys) {
           [keys, random = std::mt19937_64{1}](std::size_t) mutable { return random() % keys; }};
 }
 
-/// With exponent 1: each doubling of rank gets the same share.
+/// From 0, with exponent 1: each doubling of rank gets the same share.
+inline std::uint64_t zipf_rank(std::size_t keys, std::mt19937_64& random) {
+  const auto share = std::generate_canonical<double, 53>(random);
+  return static_cast<std::uint64_t>(std::pow(static_cast<double>(keys), share)) - 1;
+}
+
 template <class Key>
 key_list<Key> zipf(std::size_t keys) {
   return {accesses, [keys, random = std::mt19937_64{2}](std::size_t) mutable {
-            const auto share = std::generate_canonical<double, 53>(random);
-            return static_cast<std::uint64_t>(std::pow(static_cast<double>(keys), share)) - 1;
+            return zipf_rank(keys, random);
           }};
 }
 

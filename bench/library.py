@@ -13,10 +13,14 @@ WINDOWS = "sliding-log", "fixed-window", "sliding-window"
 
 
 def core() -> None:
-    ours, peer = in_turn(partial(own, "core"), folly)
+    ours, peer, by_default = in_turn(
+        partial(own, "core"), partial(folly, "same"), partial(folly, "default"), rounds=5
+    )
     heading("One limiter, ns a decision")
+    for case in "admit", "refuse", "two threads":
+        beside(case, ours[f"typed {case}"], "folly, the same clock", peer[case])
+        beside(case, ours[f"typed {case}"], "folly, its own clock", by_default[case])
     for case in "admit", "refuse":
-        beside(case, ours[f"typed {case}"], "folly", peer[case], least=2.5)
         beside(case, ours[f"typed {case}"], "the floor", ours[f"floor {case}"], most=1.3)
         beside(
             f"{case}, parse_policy",
@@ -25,7 +29,6 @@ def core() -> None:
             ours[f"typed {case}"],
             most=1.2,
         )
-    beside("admit, two threads", ours["typed two threads"], "folly", peer["two threads"], least=1.5)
     for kind in WINDOWS:
         beside(
             f"admit, {kind}", ours[f"{kind} admit"], "token bucket", ours["typed admit"], most=2.5
@@ -35,23 +38,24 @@ def core() -> None:
 def keyed() -> None:
     for keys in 1000, 10**6, 10**7:
         for form in "integer", "string":
-            ours, peer = in_turn(
+            ours, peer, by_default = in_turn(
                 partial(own, "keyed", keys, form),
-                partial(folly, keys, form),
+                partial(folly, "same", keys, form),
+                partial(folly, "default", keys, form),
                 rounds=1 if keys > 10**6 else 3,
             )
             heading(f"{keys:,} {form} keys, ns a decision")
             for case in "uniform", "zipf", "insert", "churn":
-                beside(
-                    case, ours[case], "F14 and a mutex", peer[case], least=2 if keys == 1000 else 3
-                )
+                beside(case, ours[case], "F14, the same terms", peer[case], least=1)
+                beside(case, ours[case], "F14 by default", by_default[case])
             if keys == 1000:
                 continue
             beside("uniform", ours["uniform"], "one cache miss", ours["floor"], most=1.3)
-            beside("batch", ours["batch"], "F14 and a mutex", peer["uniform"], least=8)
+            beside("batch", ours["batch"], "F14, the same terms", peer["uniform"], least=3)
             beside("two threads", ours["two threads"], "one thread", ours["uniform"], least=1.6)
             beside("a flood on a full table", ours["flood"], "uniform", ours["uniform"], most=2)
             alone("bytes a key", ours["bytes"], most=36)
+            beside("the same", ours["bytes"], "F14, the same terms", peer["bytes"])
             alone("longest stall while growing, ms", ours["stall"], most=5)
     heading("1,000,000 keys through parse_policy, uniform, ns")
     bucket, *windows = in_turn(

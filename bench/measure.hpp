@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <ctime>
 #include <fstream>
+#include <iomanip>
 #include <iostream>
 #include <string>
 #include <thread>
@@ -14,7 +15,7 @@ namespace bench {
 using clock = std::chrono::steady_clock;
 
 inline void report(const std::string& name, double value) {
-  std::cout << name << '\t' << value << '\n';
+  std::cout << name << '\t' << std::setprecision(12) << value << '\n';
 }
 
 inline void keep(bool value) { asm volatile("" : : "r"(value)); }

@@ -1,4 +1,5 @@
-// bench_redis PORT POLICY|peer KEYS CALLS: 64 calls in flight.   bench_redis PORT: lone calls.
+// bench_redis PORT POLICY|peer KEYS CALLS [IN_FLIGHT]: 64 calls in flight, unless given.
+// bench_redis PORT: lone calls.
 // bench_redis PORT POLICY: how many waiters a second a long queue releases.
 // The peer is a token-bucket script for each decision, pipelined through hiredis.
 #include <hiredis/hiredis.h>
@@ -119,8 +120,10 @@ int main(int argc, char** argv) {
   const std::size_t calls = std::stoul(arguments.at(4));
   std::mt19937_64 random{std::random_device{}()};
   const auto next_key = [&] { return "customer-" + std::to_string(random() % keys); };
-  if (arguments[2] != "peer")
-    return bench::report("ns", time_async(url, arguments[2], in_flight, calls, next_key)), 0;
+  if (arguments[2] != "peer") {
+    const std::size_t width = argc > 5 ? std::stoul(arguments[5]) : in_flight;
+    return bench::report("ns", time_async(url, arguments[2], width, calls, next_key)), 0;
+  }
 
   peer script{port};
   bench::report("ns", bench::time_each(calls / in_flight, [&](std::size_t) {

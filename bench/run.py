@@ -1,6 +1,7 @@
 """./dev bench [NAME]...: dripgate beside its peers, and whether each target is met."""
 import sys
 
+import leases
 import library
 import plans
 import servers
@@ -21,7 +22,11 @@ BENCHMARKS = {
         servers.http,
         servers.gateway,
         store.redis,
+        store.cluster,
         store.shared_waiting,
+        leases.leases,
+        servers.shared_gateway,
+        servers.unused,
         streams.watch,
     )
 }

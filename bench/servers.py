@@ -12,12 +12,19 @@ from collections.abc import Iterator
 from functools import partial
 
 from harness import PROGRAM, Dripgate, Process, Redis, free_port, nginx, tool
-from table import Results, alone, beside, heading, in_turn
+from table import MISSING, Results, alone, beside, heading, in_turn
 
 SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 PIPELINE = (
     "init = function() batch = wrk.format():rep(16) end\n" "request = function() return batch end\n"
 )
+MANY_KEYS = """
+init = function()
+  all = {}
+  for i = 1, 100000 do all[i] = wrk.format(nil, nil, {["X-Key"] = "customer-" .. i}) end
+end
+request = function() return all[math.random(#all)] end
+"""
 ZONE = "limit_req_zone $binary_remote_addr zone=z:10m rate={};"
 
 
@@ -51,6 +58,7 @@ def load(server: Process, *options: object, path: str = "/", refused: bool = Fal
     p99, unit = re.findall(r"99%\s+([\d.]+)(\w+)", output)[0]
     return {
         "cpu": 1e6 * (server.cpu_seconds() - before) / requests,
+        "requests": requests,
         "p99": float(p99) * {"us": 1, "ms": 1e3, "s": 1e6}[unit],
     }
 
@@ -141,6 +149,16 @@ def contenders(folder: pathlib.Path) -> Iterator[tuple[Process, Process, Process
         yield pinned(ours), pinned(peer), pinned(haproxy), url
 
 
+def system_calls(server: Process) -> float:
+    """For each request. Counting them needs the right to trace."""
+    count = ["perf", "stat", "-x,", "-e", "raw_syscalls:sys_enter", "-p", str(server.child.pid)]
+    with subprocess.Popen([*count, "sleep", "4"], stderr=subprocess.PIPE, text=True) as perf:
+        time.sleep(0.5)
+        requests = load(server)["requests"]
+        counted = re.match(r"\d+", perf.communicate()[1])
+    return int(counted[0]) / requests if counted else MISSING
+
+
 def beside_a_flood(server: Process) -> Results:
     """The flood yields its core to the measured client, or wrk would time the scheduler."""
     with subprocess.Popen(
@@ -194,8 +212,11 @@ def gateway() -> None:
         folder = pathlib.Path(name)
         heading("The gateway")
         mine, *others = in_turn(*(partial(load, each) for each in (ours, peer, haproxy)), rounds=5)
-        for label, theirs in zip(("nginx", "HAProxy"), others):
-            beside("CPU for each proxied request, us", mine["cpu"], label, theirs["cpu"], least=1)
+        for label, theirs, least in zip(("nginx", "HAProxy"), others, (1.1, 1)):
+            beside("CPU for each proxied request, us", mine["cpu"], label, theirs["cpu"], least)
+        calls = system_calls(ours)
+        alone("its system calls", calls, most=4)
+        beside("the same", calls, "nginx", system_calls(peer))
         mine, theirs = in_turn(*(partial(beside_a_flood, each) for each in (ours, peer)))
         beside("p99 beside a flood, us", mine["p99"], "nginx", theirs["p99"], least=1)
         before = ours.status("VmHWM")
@@ -208,18 +229,12 @@ def gateway() -> None:
 
         with (
             with_rules(folder, url, 1) as one,
-            Redis() as redis,
             with_rules(folder, url, 100, "--admin", "127.0.0.1:0") as hundred,
-            with_rules(folder, url, 1, "--store", redis.url) as shared,
         ):
-            few, many, stored = in_turn(
-                *(
-                    partial(load, pinned(each), path="/api/v1/thing0/7")
-                    for each in (one, hundred, shared)
-                )
+            few, many = in_turn(
+                *(partial(load, pinned(each), path="/api/v1/thing0/7") for each in (one, hundred))
             )
         beside("CPU with 100 rules and metrics, us", many["cpu"], "one rule", few["cpu"], most=1.2)
-        beside("CPU with --store, us", stored["cpu"], "in one process", few["cpu"])
         for count in 100, 1000, 10_000:
             with_rules(folder, url, count).close()
             start = time.monotonic()
@@ -227,3 +242,43 @@ def gateway() -> None:
                 [PROGRAM, "check", folder / f"{count}.toml"], check=True, stdout=subprocess.DEVNULL
             )
             alone(f"dripgate check, {count:,} rules, ms", 1000 * (time.monotonic() - start))
+
+
+def load_with_store(server: Process, redis: Redis, *options: object) -> Results:
+    before = redis.cpu_seconds()
+    result = load(server, "-c64", *options)
+    return {**result, "redis": 1e6 * (redis.cpu_seconds() - before) / result["requests"]}
+
+
+def shared_gateway() -> None:
+    """In the program's default failure mode, which also keeps each key's last state."""
+    rule = "--threads", 1, "--by", "header:X-Key", "--limit", "1M/s burst 1M"
+    with (
+        Redis() as redis,
+        Dripgate(*rule) as plain,
+        Dripgate(*rule, "--store", redis.url) as shared,
+        Dripgate(*rule, "--store", redis.url, "--store-lease", "50ms") as leased,
+        tempfile.NamedTemporaryFile("w") as script,
+    ):
+        pinned(redis, LOAD_CORE)
+        script.write(MANY_KEYS)
+        script.flush()
+        heading("The gateway's CPU a request, on a shared limit, us")
+        runs = [partial(load_with_store, pinned(each), redis) for each in (plain, shared, leased)]
+        none, stored = in_turn(*(partial(run, "-s", script.name) for run in runs[:2]), rounds=5)
+        beside("100,000 keys", stored["cpu"], "no store", none["cpu"], most=1.4)
+        alone("Redis's, meanwhile", stored["redis"])
+        none, *others = in_turn(*(partial(run, "-H", "X-Key: a") for run in runs), rounds=5)
+        for what, each, most in zip(("one key", "one key, with leases"), others, (None, 1.15)):
+            both = each["cpu"] + each["redis"]
+            beside(f"{what}, Redis's included", both, "no store", none["cpu"], most=most)
+
+
+def unused() -> None:
+    heading("Memory for rules that no request has met, KiB each")
+    with tempfile.TemporaryDirectory() as name, Redis() as redis:
+        for what, count, more in ("10,000", 10_000, []), ("1,000 shared", 1000, ["--store", redis.url]):
+            folder, url = pathlib.Path(name), "http://127.0.0.1:1"
+            with with_rules(folder, url, 1, *more) as one, with_rules(folder, url, count, *more) as many:
+                for label, field in ("address space", "VmSize"), ("resident", "VmRSS"):
+                    alone(f"{what}, {label}", (many.status(field) - one.status(field)) / count)

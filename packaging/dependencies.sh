@@ -18,7 +18,8 @@ test_packages=(
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 bench_packages=(
-  wrk haproxy pv kcat golang-go golang-golang-x-time-dev libguava-java default-jdk-headless
+  wrk haproxy linux-perf pv kcat
+  golang-go golang-golang-x-time-dev libguava-java default-jdk-headless
 )
 
 # From conda-forge. The lower bounds keep its solver from settling a conflict with an old release.

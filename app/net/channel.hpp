@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include <boost/asio/post.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 
 #include <dripgate/clock.hpp>
@@ -49,6 +50,10 @@ class channel : public std::enable_shared_from_this<channel> {
   /// Reads at least one more byte of input.
   task<error_code> fill(instant deadline);
   task<error_code> fill(std::chrono::nanoseconds timeout) { return fill(now() + timeout); }
+
+  /// Asio tries a read before it waits, which is in vain right after a send. If a busy worker first
+  /// serves its other connections, the answer has mostly come by then.
+  auto let_others_go_first() { return asio::post(socket_.get_executor(), as_result); }
 
   /// Sends what it can of the output without waiting, and says whether that was all of it.
   bool try_flush();

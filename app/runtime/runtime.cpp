@@ -22,6 +22,26 @@ void log_refusal(const rule_settings& spec, const http::address& client, std::ui
                skipped == 0 ? "" : fmt::format(", and {} more since the last such line", skipped));
 }
 
+std::deque<asio::io_context> make_contexts(std::size_t count) {
+  std::deque<asio::io_context> contexts;
+  while (contexts.size() < count) contexts.emplace_back(1);
+  return contexts;
+}
+
+/// A lone worker does the store's I/O itself. To hand each call over would double its work.
+std::unique_ptr<redis::store> open_store_for(const store_settings& wanted,
+                                             std::deque<asio::io_context>& workers) {
+  redis::store_options options = warning_of_clashes(wanted);
+  if (workers.size() > 1) return open_store(wanted, std::move(options));
+  asio::io_context& io = workers.front();
+  options.executor = io.get_executor();
+  const std::jthread while_opening{[&io, work = make_work_guard(io)](const std::stop_token& end) {
+    const std::stop_callback stop{end, [&io] { io.stop(); }};
+    io.run();
+  }};
+  return open_store(wanted, std::move(options));
+}
+
 }  // namespace
 
 settings with_thread_count(settings config) {
@@ -35,14 +55,16 @@ settings with_thread_count(settings config) {
 
 runtime::runtime(const settings& config)
     : prefix_{config.fixed.store.prefix},
-      store_{open_store(config.fixed.store, warning_of_clashes(config.fixed.store))},
+      contexts_{make_contexts(config.fixed.threads)},
+      store_{open_store_for(config.fixed.store, contexts_)},
       engine_{config,
               {.desks = config.fixed.threads,
                .max_keys = config.fixed.max_keys,
                .store = store_.get(),
                .lease = config.fixed.store.lease,
                .on_refusal = log_refusal}} {
-  for (std::size_t i = 0; i < config.fixed.threads; ++i) workers_.emplace_back(engine_, i);
+  for (std::size_t i = 0; i < config.fixed.threads; ++i)
+    workers_.emplace_back(contexts_[i], engine_, i);
   if (config.fixed.admin.empty()) return;
   admin_.emplace(control_, parse_endpoint(config.fixed.admin), "--admin",
                  page_server::bounds{most_admin_connections, config.timeouts.header});
@@ -58,7 +80,10 @@ void runtime::announce() const {
 void runtime::run(front& served) {
   front_ = &served;
   for (worker_thread& each : workers_) {
-    std::thread{[&io = each.io, work = make_work_guard(each.io)] { io.run(); }}.detach();
+    std::thread{[&io = each.io, work = make_work_guard(each.io)] {
+      io.restart();
+      io.run();
+    }}.detach();
   }
   if (admin_) admin_->start([this](const page_request& asked) { return answer_admin(asked); });
   spawn(control_, obey_signals());
@@ -82,8 +107,7 @@ task<> runtime::warn_of_full_tables() {
   for (timer pause{control_};;) {
     bool has_warned = false;
     std::map<std::string, std::uint64_t> seen;
-    const std::shared_ptr rules = engine_.rules().get();
-    for (const rule& each : rules->rules()) {
+    for (const std::shared_ptr rules = engine_.rules().get(); const rule& each : rules->rules()) {
       const std::uint64_t overflowed = each.overflowed();
       if (overflowed == 0) continue;
       seen[each.spec().name] = overflowed;

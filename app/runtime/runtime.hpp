@@ -34,9 +34,10 @@ class front {
 };
 
 struct worker_thread {
-  worker_thread(engine& shared, std::size_t index) : own_desk{shared, index, io.get_executor()} {}
+  worker_thread(asio::io_context& context, engine& shared, std::size_t index)
+      : io{context}, own_desk{shared, index, io.get_executor()} {}
 
-  asio::io_context io{1};
+  asio::io_context& io;
   desk own_desk;
 };
 
@@ -70,7 +71,8 @@ class runtime {
   asio::io_context control_{1};
   asio::signal_set::rebind_executor<executor>::other signals_{control_, SIGINT, SIGTERM, SIGHUP};
   std::string prefix_;
-  std::unique_ptr<redis::store> store_;  // may be null
+  std::deque<asio::io_context> contexts_;  // one for each worker
+  std::unique_ptr<redis::store> store_;    // may be null
   engine engine_;
   std::deque<worker_thread> workers_;
   std::optional<page_server> admin_;

@@ -86,7 +86,9 @@ task<error_code> exchange::send_and_await_head(const std::string& outgoing) {
   upstream_->output() = outgoing;
   if (!client_.reader.is_done()) {
     upload_.emplace(worker_.io.get_executor(), upload());
-  } else if (!upstream_->try_flush()) {
+  } else if (upstream_->try_flush()) {
+    co_await upstream_->let_others_go_first();
+  } else {
     // The upstream may have answered and closed without reading it all; the read below tells.
     error = co_await upstream_->flush(timeouts().upstream);
     if (error == asio::error::timed_out) co_return error;

@@ -15,7 +15,8 @@ namespace dripgate::detail {
 
 class job_pool : public std::enable_shared_from_this<job_pool> {
  public:
-  explicit job_pool(std::function<void()> after_each) : after_each_{std::move(after_each)} {}
+  /// `on_ended` hears how many jobs have ended, at the latest when no other is left to start.
+  explicit job_pool(std::function<void(std::size_t)> on_ended) : on_ended_{std::move(on_ended)} {}
 
   /// Takes the job, unless it throws std::system_error because no thread can be started.
   void start(std::unique_ptr<job>& work);
@@ -26,14 +27,19 @@ class job_pool : public std::enable_shared_from_this<job_pool> {
  private:
   void serve();
   void call_for_help();
+  bool wait_to_be_needed(std::unique_lock<std::mutex>& hold);
+  void report_ended(std::unique_lock<std::mutex>& hold);
 
-  std::function<void()> after_each_;
+  std::function<void(std::size_t)> on_ended_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable job_ended_;
   std::deque<std::unique_ptr<job>> ready_;
   std::size_t threads_ = 0;
   std::size_t unfinished_ = 0;
+  std::size_t unreported_ = 0;
+  std::size_t started_ = 0;
+  std::size_t started_when_called_ = 0;
   std::size_t looking_ = 0;  // threads that are awake, and will look at `ready_` next
   bool called_ = false;      // one more is being woken
   bool draining_ = false;

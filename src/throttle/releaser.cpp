@@ -330,12 +330,12 @@ void releaser::recheck(instant now) {
 }
 
 void releaser::give_up_thread(waiter& holder, instant now) {
-  if (holder.holds_thread) free_thread(now);
+  if (holder.holds_thread) free_threads(1, now);
   holder.holds_thread = false;
 }
 
-void releaser::free_thread(instant now) {
-  --busy_threads_;
+void releaser::free_threads(std::size_t count, instant now) {
+  busy_threads_ -= count;
   // A moment without a free thread is no different from a late timer.
   const bool was_brief = now - thread_wanted_.since <= options_->slack;
   queue_.wake(thread_resource, was_brief ? thread_wanted_.due : now);

@@ -70,9 +70,9 @@ class releaser {
   void close() { is_closed_ = true; }
   bool is_closed() const { return is_closed_; }
 
-  /// A job has started, or ended.
+  /// A job has started, or some have ended.
   void take_thread() { ++busy_threads_; }
-  void free_thread(instant now);
+  void free_threads(std::size_t count, instant now);
 
   /// `visit` may withdraw the waiter that it is given.
   template <class Visit>

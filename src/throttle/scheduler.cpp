@@ -35,8 +35,10 @@ std::shared_ptr<scheduler> scheduler::make(const std::vector<limit_source>& limi
       });
     }
   });
-  made->pool_ = std::make_shared<job_pool>([weak] {
-    if (const auto self = weak.lock()) self->update(std::mem_fn(&releaser::free_thread));
+  made->pool_ = std::make_shared<job_pool>([weak](std::size_t ended) {
+    if (const auto self = weak.lock()) {
+      self->update([ended](releaser& waiters, instant now) { waiters.free_threads(ended, now); });
+    }
   });
   return made;
 }

@@ -175,3 +175,19 @@ def nginx(port: int, http_block: str) -> Iterator[Process]:
         )
         with Process(tool("nginx"), "-e", "stderr", "-c", config, port=port) as server:
             yield server
+
+
+def cluster_node(*options: object) -> Redis:
+    settings = "--cluster-node-timeout", 3000, "--repl-diskless-sync-delay", 0
+    return Redis(*options, "--cluster-enabled", "yes", "--cluster-port", free_port(), *settings)
+
+
+@contextlib.contextmanager
+def redis_cluster() -> Iterator[list[Redis]]:
+    """Three primaries, with the slots spread over them."""
+    with contextlib.ExitStack() as running:
+        nodes = [running.enter_context(cluster_node()) for _ in range(3)]
+        addresses = (f"127.0.0.1:{node.port}" for node in nodes)
+        nodes[0].cli("--cluster", "create", *addresses, "--cluster-yes")
+        eventually(lambda: all("state:ok" in node.cli("CLUSTER", "INFO") for node in nodes))
+        yield nodes

@@ -5,31 +5,13 @@ import time
 import pytest
 
 from fleet import PATIENT, ask, load, rules
-from harness import PROGRAM, Redis, eventually, free_port
-
-
-def cluster_node(*options):
-    return Redis(
-        *options,
-        "--cluster-enabled",
-        "yes",
-        "--cluster-port",
-        free_port(),
-        "--cluster-node-timeout",
-        3000,
-        "--repl-diskless-sync-delay",
-        0,
-    )
+from harness import PROGRAM, cluster_node, eventually, free_port, redis_cluster
 
 
 @pytest.fixture
-def cluster(keep):
-    nodes = [keep(cluster_node()) for _ in range(3)]
-    nodes[0].cli(
-        "--cluster", "create", *(f"127.0.0.1:{node.port}" for node in nodes), "--cluster-yes"
-    )
-    eventually(lambda: all("cluster_state:ok" in node.cli("CLUSTER", "INFO") for node in nodes))
-    return nodes
+def cluster():
+    with redis_cluster() as nodes:
+        yield nodes
 
 
 def node_id(node):

@@ -138,9 +138,7 @@ std::error_code client::submit(call_ptr wanted) {
 /// Under the lock.
 void client::enqueue(call_ptr wanted) {
   ++pending_;
-  wanted->queued_at = link_->now();
-  inbox_.push_back(std::move(wanted));
-  if (inbox_.size() == 1) link_->post([self = shared_from_this()] { self->take_inbox(); });
+  dispatcher_->submit(std::move(wanted));
 }
 
 /// Under a flood, what can be spared goes first, and a settlement last, since it may carry a debt.
@@ -202,13 +200,6 @@ void client::renew_places() {
     for (const key_digest key : limit->places().keys_to_renew()) tell_places(limit, key);
   }
   link_->after(std::chrono::seconds{3}, [self = shared_from_this()] { self->renew_places(); });
-}
-
-void client::take_inbox() {
-  std::unique_lock hold{mutex_};
-  std::vector calls = std::exchange(inbox_, {});
-  hold.unlock();
-  dispatcher_->start(std::move(calls));
 }
 
 void client::on_end(call& wanted, const outcome& result) {

@@ -72,7 +72,6 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
                        std::uint64_t actual);
   void tell_places(const std::shared_ptr<shared_limit>& limit, key_digest key);
   void renew_places();
-  void take_inbox();
   void on_end(call& wanted, const outcome& result);
   void note_answer(const call& answered);
   bool try_again(call& refused);
@@ -103,7 +102,6 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
   std::mutex mutex_;
   std::condition_variable has_shut_down_;
   std::unordered_map<const gate*, std::shared_ptr<shared_limit>> limits_;
-  std::vector<call_ptr> inbox_;
   std::size_t pending_ = 0;
   bool is_renewing_ = false;
   bool closed_ = false;

@@ -42,7 +42,20 @@ nanoseconds lifetime(nanoseconds timeout) { return timeout + (timeout / 4) + 5ms
 dispatcher::dispatcher(std::shared_ptr<transport> link, nanoseconds timeout, bool passes_time)
     : link_{std::move(link)}, timeout_{timeout}, passes_time_{passes_time} {}
 
-void dispatcher::start(std::vector<call_ptr> calls) {
+void dispatcher::submit(call_ptr wanted) {
+  wanted->queued_at = link_->now();
+  const std::lock_guard hold{inbox_mutex_};
+  inbox_.push_back(std::move(wanted));
+  if (!std::exchange(is_flush_due_, true))
+    link_->post([self = shared_from_this()] { self->flush(); });
+}
+
+void dispatcher::take_inbox() {
+  std::unique_lock hold{inbox_mutex_};
+  std::vector calls = std::exchange(inbox_, {});
+  inbox_.reserve(calls.size());
+  is_flush_due_ = false;
+  hold.unlock();
   for (call_ptr& each : calls) {
     if (!each->needs_store()) {
       end(*each, {});
@@ -52,21 +65,20 @@ void dispatcher::start(std::vector<call_ptr> calls) {
     if (each->action != verb::settle) by_deadline_.push_back(each);
     (each->is_expendable ? unsent_expendable_ : unsent_).push_back(std::move(each));
   }
-  if (is_surveyed_) {
-    flush();
-  } else if (!std::exchange(awaits_survey_, true)) {
-    link_->when_surveyed(urgency::urgent, [self = shared_from_this()] {
-      self->is_surveyed_ = true;
-      self->flush();
-    });
-  }
   if (!is_watching_) watch_deadlines();
 }
 
 void dispatcher::flush() {
   // A transport that is down answers inside `send`, and each answer comes back here.
   if (std::exchange(is_flushing_, true)) return;
-  while (!(unsent_.empty() && unsent_expendable_.empty()) && !must_gather()) {
+  if (!std::exchange(awaits_survey_, true)) {
+    link_->when_surveyed(urgency::urgent, [self = shared_from_this()] {
+      self->is_surveyed_ = true;
+      self->flush();
+    });
+  }
+  if (!must_gather()) take_inbox();
+  while (is_surveyed_ && !(unsent_.empty() && unsent_expendable_.empty()) && !must_gather()) {
     const std::vector calls = take_what_may_go();
     if (calls.empty()) break;
     send_by_route(calls);

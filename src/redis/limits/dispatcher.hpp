@@ -1,5 +1,5 @@
 // Takes calls to the store in batches, no faster than it answers, and ends each by its deadline.
-// Use it only on the transport's thread.
+// Use it only on the transport's thread, except where noted.
 #pragma once
 
 #include <atomic>
@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -28,7 +29,8 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   /// An empty listener ends the dispatcher's hold on the last.
   void listen(listener on_end) { on_end_ = std::move(on_end); }
 
-  void start(std::vector<call_ptr> calls);
+  /// From any thread.
+  void submit(call_ptr wanted);
 
   /// Of the last ten seconds or so. From any thread.
   std::chrono::nanoseconds shortest_round_trip() const { return shortest_round_trip_; }
@@ -36,6 +38,7 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
  private:
   using time_point = transport::time_point;
 
+  void take_inbox();
   void flush();
   bool must_gather();
   std::vector<call_ptr> take_what_may_go();
@@ -55,6 +58,10 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   std::chrono::nanoseconds timeout_;
   bool passes_time_;
   listener on_end_;
+
+  std::mutex inbox_mutex_;
+  std::vector<call_ptr> inbox_;
+  bool is_flush_due_ = false;  // so that a new call need not wake the thread
 
   bool is_surveyed_ = false;
   bool awaits_survey_ = false;

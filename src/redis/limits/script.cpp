@@ -63,13 +63,16 @@ bool sends_all_kinds(const call& wanted, const target& of) {
 }
 
 /// The name of the same key's state of another kind, or of its notes.
-std::string sibling_of(std::string_view key, std::string_view kind) {
+std::string_view sibling_of(std::string_view key, std::string_view kind,
+                            std::pmr::memory_resource& memory) {
   const std::size_t end = key.rfind(':');
-  std::string name;
-  name.reserve(key.size() + kind.size());
-  return name.append(key.substr(0, key.rfind(':', end - 1) + 1))
-      .append(kind)
-      .append(key.substr(end));
+  const std::size_t start = key.rfind(':', end - 1) + 1;
+  const std::size_t size = key.size() - (end - start) + kind.size();
+  char* const name = static_cast<char*>(memory.allocate(size, 1));
+  key.copy(name, start);
+  kind.copy(name + start, kind.size());
+  key.copy(name + start + kind.size(), key.size() - end, end);
+  return {name, size};
 }
 
 /// How many keys after a claim's own the script finds its notes.
@@ -201,7 +204,7 @@ batch::key_entry& batch::entry_for(const call& wanted, const target& of) {
     return keys_.size();
   };
   const auto add_sibling = [&](std::string_view kind, bool is_string) {
-    return add_key(siblings_.emplace_back(sibling_of(of.key, kind)), is_string);
+    return add_key(sibling_of(of.key, kind, siblings_), is_string);
   };
   if (mixes) {
     for (const std::string_view kind : rate_kinds) {

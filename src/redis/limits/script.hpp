@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -65,7 +65,7 @@ class batch {
   std::vector<packed_terms> terms_;
   std::vector<std::string_view> keys_;
   boost::unordered_flat_map<std::string_view, key_entry, std::hash<std::string_view>> key_entries_;
-  std::deque<std::string> siblings_;  // the keys that no call holds
+  std::pmr::monotonic_buffer_resource siblings_;  // the keys that no call holds
   std::size_t states_ = 0;
   std::vector<const shared_limit*> plain_limits_;
   std::vector<const shared_limit*> mixing_limits_;

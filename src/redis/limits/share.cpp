@@ -97,8 +97,8 @@ void share::saw(const claim& wanted, const decision& answer, std::uint64_t proce
   if (answer.count() == 0 || answer.counts_places()) return;
   const std::lock_guard hold{mutex_};
   divide_among(processes);
-  const std::uint64_t unspent = ask(claim_on(spent_, wanted), intent::peek, 0).remaining();
-  const std::uint64_t room = std::min(part_of(answer.remaining(), processes), unspent);
+  std::uint64_t room = part_of(answer.remaining(), processes);
+  if (has_spent_) room = std::min(room, ask(claim_on(spent_, wanted), intent::peek, 0).remaining());
   std::ignore = ask(claim_on(left_, wanted), intent::set_remaining, room);
 }
 
@@ -127,6 +127,7 @@ claim share::claim_on(keyed_limiter<>& table, const claim& wanted) const {
 }
 
 void share::note_admitted(const claim& local, key_digest key) {
+  has_spent_ = true;
   claim spent = spent_.claim(key.low);
   spent.brought = local.brought;
   std::ignore = ask(spent, intent::acquire, local.cost);

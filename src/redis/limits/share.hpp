@@ -40,6 +40,7 @@ class share {
   any_policy whole_;
   std::uint64_t processes_ = 1;
   std::atomic<bool> has_holds_ = false;
+  std::atomic<bool> has_spent_ = false;
   keyed_limiter<> left_;
   // What the share admitted. The store never hears of it, so without this a store that comes and
   // goes would hand the same room out again each time.
