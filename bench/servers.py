@@ -277,8 +277,9 @@ def shared_gateway() -> None:
 def unused() -> None:
     heading("Memory for rules that no request has met, KiB each")
     with tempfile.TemporaryDirectory() as name, Redis() as redis:
-        for what, count, more in ("10,000", 10_000, []), ("1,000 shared", 1000, ["--store", redis.url]):
-            folder, url = pathlib.Path(name), "http://127.0.0.1:1"
-            with with_rules(folder, url, 1, *more) as one, with_rules(folder, url, count, *more) as many:
+        start = partial(with_rules, pathlib.Path(name), "http://127.0.0.1:1")
+        shared = ["--store", redis.url]
+        for what, count, more in ("10,000", 10_000, list[str]()), ("1,000 shared", 1000, shared):
+            with start(1, *more) as one, start(count, *more) as many:
                 for label, field in ("address space", "VmSize"), ("resident", "VmRSS"):
                     alone(f"{what}, {label}", (many.status(field) - one.status(field)) / count)

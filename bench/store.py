@@ -43,7 +43,8 @@ def redis() -> None:
         )
         heading(f"Redis's CPU a decision, {keys:,} keys, 64 in flight, us")
         for policy, mine in zip(POLICIES, ours):
-            beside(policy, mine["cpu"], "a script a decision", script["cpu"], least=1.3 if keys > 1 and "log" in policy else least)
+            target = 1.3 if keys > 1 and "log" in policy else least
+            beside(policy, mine["cpu"], "a script a decision", script["cpu"], least=target)
         beside(POLICIES[0], ours[0]["cpu"], "rate-limiter-flexible", node["cpu"], least=least)
         for policy, mine in zip(POLICIES, ours):
             beside(

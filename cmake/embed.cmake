@@ -13,7 +13,8 @@ endfunction()
 # names.
 function(dripgate_embed_script target name)
   cmake_parse_arguments(PARSE_ARGV 2 script "" "CONSTANTS" "PARTS")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script_CONSTANTS} ${script_PARTS})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+               ${script_CONSTANTS} ${script_PARTS})
   set(text "")
   foreach(part IN LISTS script_PARTS)
     file(READ "${part}" more)

@@ -89,7 +89,8 @@ void runtime::run(front& served) {
   spawn(control_, obey_signals());
   spawn(control_, warn_of_full_tables());
   control_.run();
-  // Connections that were cut off still have coroutines on the workers. Nothing needs saving.
+  if (store_) store_->close_and_wait();  // for what its leases give back
+  // Connections that were cut off still have coroutines on the workers.
   std::_Exit(EXIT_SUCCESS);
 }
 

@@ -49,7 +49,8 @@ key_digest limiter::digest(key_view key) const {
   return key.visit([](auto plain) { return detail::digest_of(plain); });
 }
 
-decision limiter::ask(dripgate::claim wanted, intent purpose, std::error_code* error) {
+// NOLINTNEXTLINE(cppcoreguidelines-rvalue-reference-param-not-moved): a copy would take 10 ns
+decision limiter::ask(dripgate::claim&& wanted, intent purpose, std::error_code* error) {
   decision answer;
   report(ask_all({&wanted, 1}, {&answer, 1}, purpose), error);
   return answer;

@@ -23,6 +23,11 @@ store::store(text_view url, store_options options, clock_ref clock) {
 
 store::~store() {
   client_->close();
+  if (client_->has_own_thread()) client_->drain();
+}
+
+void store::close_and_wait() {
+  client_->close();
   client_->drain();
 }
 

@@ -1,6 +1,9 @@
 """Gateways on a real Redis Cluster."""
+import re
 import subprocess
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -126,3 +129,36 @@ def test_nodes_that_announce_addresses_are_verified_against_the_name_in_the_url(
         for host in ("localhost", "127.0.0.1")
     ]
     assert [ask(server) for server in servers] == [200, 503]
+
+
+SPREAD = rules(("wide", "header:Key", "3/day burst 3", "spread = true"))
+
+
+def ask_all_at_once(server, keys):
+    with ThreadPoolExecutor(32) as pool:
+        return Counter(pool.map(lambda key: (key, ask(server, key)), keys))
+
+
+def calls_of(command, cluster):
+    found = (re.search(rf"{command}:calls=(\d+)", n.cli("INFO", "commandstats")) for n in cluster)
+    return sum(int(each[1]) for each in found if each)
+
+
+@pytest.mark.parametrize("trouble", [None, "a moving slot", "no proof of being a node"])
+def test_calls_on_the_slots_of_one_node_travel_together(cluster, serve, trouble):
+    server = serve("--store", cluster[0].url, "--on-store-error", "deny", config=SPREAD)
+    keys = [str(key) for key in range(100)]
+    ask_all_at_once(server, keys)
+    if trouble == "a moving slot":
+        for key in cluster[0].cli("KEYS", "*wide*").split()[:10]:
+            begin_moving(cluster, key)
+    for node in cluster:
+        if trouble == "no proof of being a node":
+            node.cli("ACL", "SETUSER", "default", "-cluster|keyslot")
+        node.cli("CONFIG", "RESETSTAT")
+        node.cli("CLIENT", "PAUSE", 300)  # so that calls gather
+    statuses = ask_all_at_once(server, keys * 3)
+    assert statuses == {(key, status): n for key in keys for status, n in ((200, 2), (429, 1))}
+    if not trouble:
+        assert calls_of(r"cluster\|keyslot", cluster) > 0
+        assert calls_of("evalsha", cluster) < 290

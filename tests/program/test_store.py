@@ -1,5 +1,6 @@
 """Several processes on one limit, through real servers that fail under load."""
 import os
+import re
 import signal
 import subprocess
 import time
@@ -202,3 +203,35 @@ def test_a_key_that_moves_between_tiers_of_any_kind_keeps_its_use(keep, serve, t
             (tmp_path / "site.toml").write_text(config(limit))
             server.reload()
             assert [ask(server) for _ in range(9)].count(200) == admitted, (store, limit)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_with_leases_a_fleet_admits_a_whole_quota_and_seldom_asks(keep, serve, threads):
+    redis = keep(Redis())
+    config = 'store_lease = "500 MS"\n' + rules(("all", "global", "3000/366days fixed-window", ""))
+    servers = [serve("--store", redis.url, "--threads", threads, config=config) for _ in range(2)]
+    statuses = [ask(servers[n % 2]) for n in range(2000)]
+    calls = int(re.search(r"evalsha:calls=(\d+)", redis.cli("INFO", "commandstats"))[1])
+    assert statuses == [200] * 2000 and calls < 200
+    time.sleep(1)  # until the second has given back what it holds
+    assert [ask(servers[0]) for _ in range(1100)].count(200) == 1000
+
+
+def test_a_gateway_gives_its_leases_back_when_it_stops(keep, fleet):
+    url, limit = keep(Redis()).url, "1000/366days fixed-window"
+    first, second = fleet(url, limit, "--store-lease", "1min", count=2)
+    assert {ask(first) for _ in range(300)} == {200}
+    first.child.terminate()
+    assert first.child.wait(timeout=30) == 0
+    assert [ask(second) for _ in range(800)].count(200) == 700
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_rules_take_memory_as_their_keys_come(keep, serve, is_shared):
+    store = ["--store", keep(Redis()).url] if is_shared else []
+    each = [(f"r{n}", "header:Key", "1/h", f'path = "/{n}"') for n in range(1000)]
+    few, many = (serve(*store, "--threads", 1, config=rules(*some)) for some in (each[:1], each))
+    for n in range(1000):
+        assert many.get(f"/{n}", headers={"Key": "k"}).status == 200
+    # One table's reservation is 30 MB, and the allocator's steps are up to 128 MB.
+    assert many.status("VmSize") - few.status("VmSize") < 1000 * 1024

@@ -55,6 +55,30 @@ TEST(redis_faults, it_recovers_from_a_restart_a_flush_and_a_closed_connection) {
   EXPECT_TRUE(eventually([&] { return answers(limit); }));
 }
 
+TEST(redis_faults, blocking_callers_and_others_all_get_answers_however_they_alternate) {
+  const redis_server server;
+  redis::store store{server.url(), {.timeout = 20s}};
+  redis::limiter limit{store, "a", token_bucket{1, 1h, 100'000}};
+  const auto call_in_runs = [&](int pause_us) {
+    for (int run = 0; run < 60; ++run) {
+      EXPECT_EQ(admitted_of(10, limit, "k"), 10);
+      if (run % 3 == 0) {
+        EXPECT_TRUE(limit.async_try_acquire("k", 1, boost::asio::use_future).get());
+      }
+      std::this_thread::sleep_for(std::chrono::microseconds{pause_us * (run % 7)});
+    }
+  };
+  std::jthread other{call_in_runs, 900};
+  call_in_runs(500);
+  other.join();
+  EXPECT_EQ(limit.peek("k").remaining(), 100'000 - (2 * 620));
+  // Its connection is now in the hands of a caller who is not looking.
+  EXPECT_EQ(admitted_of(10, limit, "k"), 10);
+  server.run({"CLIENT", "KILL", "TYPE", "normal"});
+  std::this_thread::sleep_for(1ms);
+  EXPECT_TRUE(answers(limit));
+}
+
 TEST(redis_faults, a_call_whose_reply_is_lost_is_not_sent_again) {
   const redis_server server;
   redis::store store{server.url(), {.timeout = 300ms}};

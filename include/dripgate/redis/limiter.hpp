@@ -165,7 +165,7 @@ class limiter final : public gate {
   key_digest digest(key_view key) const override;
   any_policy do_policy() const override;
   void check_brought(const any_policy& policy) const override;
-  static decision ask(dripgate::claim wanted, intent purpose, std::error_code* error);
+  static decision ask(dripgate::claim&& wanted, intent purpose, std::error_code* error);
   void reset_later(key_digest key, const std::function<void(std::error_code)>& handler);
   void reset_and_block(key_digest key, std::error_code* error);
 

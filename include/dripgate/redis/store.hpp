@@ -109,6 +109,9 @@ class store {
 
   // For the library's own parts:
 
+  /// Waits at most twice the timeout. Its executor must be running on another thread.
+  void close_and_wait();
+
   /// Over any transport, such as a simulated one.
   explicit store(std::shared_ptr<detail::client> client) : client_{std::move(client)} {}
 

@@ -315,7 +315,7 @@ void client::shut_down() {
 }
 
 void client::drain() {
-  if (options_.executor || made_in_.is_inherited()) return;
+  if (made_in_.is_inherited()) return;
   std::unique_lock hold{mutex_};
   // The bound matters only when this is the background thread itself.
   has_shut_down_.wait_for(hold, 2 * options_.timeout, [this] { return shut_down_; });

@@ -59,8 +59,9 @@ class client final : public dripgate::detail::remote, public std::enable_shared_
 
   void close();
 
-  /// After `close`, waits for the calls in flight, unless that could block the executor.
+  /// After `close`, waits for the calls in flight. That could block an executor of the user's.
   void drain();
+  bool has_own_thread() const { return !options_.executor; }
 
  private:
   bool ask_without_lease(const shared_limit& limit, claim& wanted, intent purpose,

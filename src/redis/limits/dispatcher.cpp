@@ -121,7 +121,7 @@ void dispatcher::send_by_route(const std::vector<call_ptr>& calls) {
 bool dispatcher::must_gather() {
   if (batches_in_flight_ < batches_before_gathering) return false;
   const nanoseconds left = last_sent_at_ + longest_gathering - link_->now();
-  if (left <= 0ns || link_->current_layout() != layout::one_server) return false;
+  if (left <= 0ns || link_->current_layout() == layout::hidden_shards) return false;
   if (!std::exchange(is_gathering_, true)) {
     link_->after(left, [self = shared_from_this()] {
       self->is_gathering_ = false;

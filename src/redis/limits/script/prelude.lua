@@ -32,7 +32,8 @@ local states, expiries = {}, {} -- by the key's index; a state with an expiry is
 local last_time, last_expiry
 local function expiry(rested_at)
   if rested_at ~= last_time then
-    last_time, last_expiry = rested_at, string.format('%d', ceil(rested_at / 1000) + expiry_shift_ms)
+    last_time = rested_at
+    last_expiry = string.format('%d', ceil(rested_at / 1000) + expiry_shift_ms)
   end
   return last_expiry
 end

@@ -24,8 +24,8 @@ local function make_windows()
   end
 
   -- The window in which a refused call will fit, with its use and the previous one's by then.
-  -- Until a booked window begins, calls are counted in that one too. In a sliding window the previous
-  -- use keeps them out, but a fixed one can be booked only whole.
+  -- Until a booked window begins, calls are counted in that one too. In a sliding window the
+  -- previous use keeps them out, but a fixed one can be booked only whole.
   local function booked_window(terms, current, previous)
     local index, count, cost = terms.index, terms.count, terms.cost
     if terms.kind ~= SLIDING_WINDOW then
