@@ -110,7 +110,7 @@ kept_state<Kind>* key_shard::insert(fingerprint key, bool has_slot, instant now)
 }
 
 /// Null unless the key is sure to be rested, and `cost` to be charged.
-template <pure_policy Kind>
+template <class Kind>
 kept_state<Kind>* key_shard::insert_if_unused(fingerprint key, const Kind& policy,
                                               std::uint64_t cost, instant now) {
   const bool is_charged = cost > 0 && cost <= policy.largest_cost() && policy.count() > 0;

@@ -142,7 +142,8 @@ class alignas(cache_line) key_shard {
   auto rested_at(instant now) const;
   template <pure_policy Kind>
   kept_state<Kind>* insert(fingerprint key, bool has_slot, instant now);
-  template <pure_policy Kind>
+  // Unconstrained, since compilers disagree on how a constraint shows in a symbol's name.
+  template <class Kind>
   kept_state<Kind>* insert_if_unused(fingerprint key, const Kind& policy, std::uint64_t cost,
                                      instant now);
   template <pure_policy Kind>

@@ -13,7 +13,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "redis/limits/call.hpp"
-#include "redis/transport/layout.hpp"
+#include "redis/transport/transport.hpp"
 
 namespace dripgate::redis::detail {
 
