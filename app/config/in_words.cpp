@@ -42,6 +42,11 @@ std::string rule_in_words(const rule_settings& rule, const settings& config) {
   return words;
 }
 
+std::string lease_in_words(const store_settings& store) {
+  if (store.lease == 0s) return {};
+  return fmt::format(", with leases of {:g} s", std::chrono::duration<double>{store.lease}.count());
+}
+
 std::string service_in_words(const settings& config) {
   if (config.upstream) return "in front of " + config.upstream->url();
   if (!config.fixed.forward_auth.empty()) return "deciding for " + config.fixed.forward_auth;

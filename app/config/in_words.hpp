@@ -13,6 +13,9 @@ std::string limit_in_words(const any_policy& limit);
 std::string rule_in_words(const rule_settings& rule, const settings& config);
 
 /// What is done with an admitted request.
+/// Empty, or the end of a sentence.
+std::string lease_in_words(const store_settings& store);
+
 std::string service_in_words(const settings& config);
 
 }  // namespace dripgate::app

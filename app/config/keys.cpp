@@ -54,7 +54,7 @@ constexpr auto at_the_top = std::to_array<config_key<settings>>({
      [](auto& to, text value) { to.fixed.store.timeout = read_timeout(value); }},
     {"store_lease", key_form::text, "DURATION", "none",
      "Pay the store for many requests of a busy key at once, and decide them here for at most this "
-     "long, such as `50ms`. It widens each limit's promise by as much.",
+     "long, such as `50ms`. It widens every rule's promise by as much. `none` turns it off.",
      [](auto& to, text value) { to.fixed.store.lease = read_lease(value); }},
     {"on_store_error", key_form::text, "MODE", "local",
      "While the store fails: `local` decides on this process's share of each limit, `allow` admits "

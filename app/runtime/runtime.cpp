@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/endpoint.hpp"
+#include "config/in_words.hpp"
 #include "runtime/open_store.hpp"
 
 namespace dripgate::app {
@@ -54,7 +55,7 @@ settings with_thread_count(settings config) {
 }
 
 runtime::runtime(const settings& config)
-    : prefix_{config.fixed.store.prefix},
+    : shared_{config.fixed.store},
       contexts_{make_contexts(config.fixed.threads)},
       store_{open_store_for(config.fixed.store, contexts_)},
       engine_{config,
@@ -72,7 +73,8 @@ runtime::runtime(const settings& config)
 
 void runtime::announce() const {
   if (store_) {
-    spdlog::info("sharing limits through {}, with the prefix {:?}", store_->location(), prefix_);
+    spdlog::info("sharing limits through {}, with the prefix {:?}{}", store_->location(),
+                 shared_.prefix, lease_in_words(shared_));
   }
   if (admin_) spdlog::info("/healthz, /readyz and /metrics are on {}", url_of(admin_->endpoint()));
 }

@@ -70,7 +70,7 @@ class runtime {
 
   asio::io_context control_{1};
   asio::signal_set::rebind_executor<executor>::other signals_{control_, SIGINT, SIGTERM, SIGHUP};
-  std::string prefix_;
+  store_settings shared_;
   std::deque<asio::io_context> contexts_;  // one for each worker
   std::unique_ptr<redis::store> store_;    // may be null
   engine engine_;

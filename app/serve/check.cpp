@@ -13,7 +13,8 @@ void check(const std::string& path) {
   const settings& config = checked.config();
   fmt::print("listens on {}, {}\n", config.fixed.listen, service_in_words(config));
   if (const std::string& url = config.fixed.store.url; !url.empty()) {
-    fmt::print("shares its limits through {}\n", redis::store::location_of(url));
+    fmt::print("shares its limits through {}{}\n", redis::store::location_of(url),
+               lease_in_words(config.fixed.store));
   }
   for (const std::string& exempt : config.exempt_paths) fmt::print("never limits {}\n", exempt);
   for (const rule_settings& rule : config.rules)

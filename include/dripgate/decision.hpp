@@ -61,7 +61,7 @@ class [[nodiscard]] decision {
   enum class outcome : std::uint8_t { refused, admitted, never };
 
   /// What set the wait of a refusal.
-  enum class cause : std::uint8_t { policy, hold, carried_use, full_table, not_asked };
+  enum class cause : std::uint8_t { policy, hold, carried_use, lease, full_table, not_asked };
 
   /// What a policy worked out. Only the accessor that is called divides.
   struct raw {
@@ -100,10 +100,10 @@ class [[nodiscard]] decision {
     raw later = raw_;
     later.result = outcome::refused;
     later.reason = held() || (why == cause::policy && was_asked()) ? raw_.reason : why;
-    later.ticks_per_ns = 1;
+    later.ticks_per_ns = std::max<std::uint64_t>(raw_.ticks_per_ns, 1);  // a forecast reads it
     later.room = 0;
-    later.wait = detail::ticks(std::max(wait, retry_after()));
-    later.rest = detail::ticks(std::max(wait, reset_after()));
+    later.wait = detail::times(detail::ticks(std::max(wait, retry_after())), later.ticks_per_ns);
+    later.rest = detail::times(detail::ticks(std::max(wait, reset_after())), later.ticks_per_ns);
     return later;
   }
 

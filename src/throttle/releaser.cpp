@@ -30,13 +30,6 @@ obstacle_list obstacles_in(std::span<const claim> claims, std::span<const decisi
   return found;
 }
 
-void hand_over_charge(std::span<const claim> charged, waiter& heir) {
-  for (std::size_t i = 0; i < charged.size(); ++i) {
-    heir.claims[i].charged_at = charged[i].charged_at;
-    heir.claims[i].epoch = charged[i].epoch;
-  }
-}
-
 }  // namespace
 
 releaser::releaser(const throttle_options& options, host& owner, reply_route route)
@@ -183,7 +176,11 @@ void releaser::ask(waiting_line& line, instant now) {
                          ? now
                          : std::max({line.due, head.since, now - options_->slack, paused_until_});
   scratch<decision> answers{head.claims.size()};
-  if (!ask_now(span_of(head.claims), answers.get(), intent::acquire, at)) {
+  // With a lease it would pass an earlier waiter who is out. By way of the store, the two trade.
+  const bool may_take = !head.needs_store || turns_.earlier_out(head) == nullptr;
+  const intent purpose = may_take ? intent::acquire : intent::check;
+  if (!ask_now(span_of(head.claims), answers.get(), purpose, at) ||
+      (!may_take && all_admit(answers.get()))) {
     if (const std::error_code error = turns_.ask(head, now)) return fail(head, error, now);
     queue_.note_served(head);
     queue_.remove(head, now);

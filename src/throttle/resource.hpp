@@ -46,6 +46,14 @@ inline bool asks_the_same(std::span<const claim> one, std::span<const claim> oth
   return std::ranges::equal(one, other, {}, terms, terms);
 }
 
+/// The heir must ask the same.
+inline void hand_over_charge(std::span<const claim> charged, waiter& heir) {
+  for (std::size_t i = 0; i < charged.size(); ++i) {
+    heir.claims[i].charged_at = charged[i].charged_at;
+    heir.claims[i].epoch = charged[i].epoch;
+  }
+}
+
 inline int priority_of(std::span<const claim> claims) {
   return claims.empty() ? 0 : claims.front().priority;
 }

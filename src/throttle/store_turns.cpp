@@ -71,9 +71,8 @@ void store_turns::leave(waiter& leaver) {
 
 std::vector<waiter*> store_turns::all_out() const {
   std::vector<waiter*> all;
-  for (const auto& [number, each] : records_) {
-    if (each.is_out) all.push_back(each.asker);
-  }
+  all.reserve(out_.size());
+  for (const position& each : out_) all.push_back(records_.at(std::get<2>(each)).asker);
   return all;
 }
 
@@ -90,15 +89,6 @@ obstacle_list store_turns::obstacles(const waiter& head, instant now) const {
   if (on_their_way_ >= most_on_their_way) return {{.resource = store_resource}};
   obstacle_list found;
   if (has_one_try(head)) return found;
-  const auto is_busy = [this](const claim& each) { return view_of(each)->cost_on_its_way() > 0; };
-  const auto needs_no_trip = [](const claim& each) {
-    return each.limit->remote() == nullptr || is_paid_for(each);
-  };
-  // With a lease it would pass those of its line who are on their way.
-  if (std::ranges::all_of(head.claims, is_busy) &&
-      std::ranges::all_of(head.claims, needs_no_trip)) {
-    return {{resource_of(head.claims.front()), now + grace()}};
-  }
   for (const claim& each : head.claims) {
     const store_view& view = *view_of(each);
     // An answer wakes the resource, so that it never comes to the end of the grace.
@@ -131,7 +121,6 @@ void store_turns::note_refusal(waiter& head, std::span<const decision> answers, 
 std::error_code store_turns::ask(waiter& head, instant now) {
   record& own = records_[head.number];
   own.asker = &head;
-  const bool is_resent = head.was_sent;
   head.was_sent = true;
   // The store keeps places for a waiter. That is a waste if it is about to leave, or if another
   // limit refuses it too.
@@ -139,30 +128,38 @@ std::error_code store_turns::ask(waiter& head, instant now) {
   for (std::size_t i = 0; i < head.claims.size(); ++i) {
     head.claims[i].waits = stays && (head.claims.size() == 1 || own.only_refuser == i);
   }
-  const std::error_code error = send(own, span_of(head.claims), step::asking, now);
-  if (!error && is_resent) overtaken_.insert(position_of(head));
-  return error;
+  return send(own, span_of(head.claims), step::asking, now);
 }
 
 store_turns::position store_turns::position_of(const waiter& asker) {
   return {id_of_line(asker), asker.arrived(), asker.number};
 }
 
-/// An admission belongs to the earliest waiter who asks the same. If that one is on its way again
-/// after a refusal, the two trade their asks.
+const waiter* store_turns::earlier_out(const waiter& asker) const {
+  const position own = position_of(asker);
+  const auto first = out_.lower_bound({std::get<0>(own), instant::min(), 0});
+  return first != out_.end() && *first < own ? records_.at(std::get<2>(*first)).asker : nullptr;
+}
+
+/// An admission belongs to the earliest waiter who asks the same. That one may still be out, after
+/// a refusal or with a booking, and then the two trade what they have.
 store_turns::record& store_turns::trade_with_earlier(record& admitted) {
-  if (overtaken_.empty() || admitted.asker->is_cancelled) return admitted;
-  const position own = position_of(*admitted.asker);
-  const auto first = overtaken_.lower_bound({std::get<0>(own), instant::min(), 0});
-  if (first == overtaken_.end() || *first >= own) return admitted;
-  record& earlier = records_.at(std::get<2>(*first));
-  if (!asks_the_same(span_of(earlier.asker->claims), span_of(admitted.asker->claims))) {
+  const waiter& later = *admitted.asker;
+  const waiter* const first = later.is_cancelled ? nullptr : earlier_out(later);
+  if (first == nullptr || !asks_the_same(span_of(first->claims), span_of(later.claims))) {
     return admitted;
   }
+  record& earlier = records_.at(first->number);
+  if (earlier.booked && later.deadline < first->deadline) return admitted;
+  const instant alarm =
+      earlier.ask_number ? std::max(earlier.alarm, later.deadline) : earlier.alarm;
+  set_alarm(earlier, instant::max());
+  set_alarm(admitted, alarm);
+  std::swap(earlier.booked, admitted.booked);
   admitted.guard = std::exchange(earlier.guard, {});
-  admitted.ask_number = earlier.ask_number;
-  traded_[admitted.ask_number] = admitted.asker->number;
-  overtaken_.insert(own);
+  admitted.ask_number = std::exchange(earlier.ask_number, std::nullopt);
+  if (admitted.ask_number) traded_[*admitted.ask_number] = later.number;
+  hand_over_charge(span_of(later.claims), *earlier.asker);
   return earlier;
 }
 
@@ -266,7 +263,7 @@ std::error_code store_turns::send(record& asking, std::span<const claim> claims,
   }
   ++on_their_way_;
   asking.ask_number = asked.ask_number;
-  out_ += std::exchange(asking.is_out, true) ? 0U : 1U;
+  out_.insert(position_of(*asking.asker));
   set_alarm(asking, std::max(asking.asker->deadline, now + grace()));
   return {};
 }
@@ -287,9 +284,9 @@ bool store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
       asked.purpose == step::asking ? reply : store_reply{.claims = reply.claims};
   if (found == records_.end()) return on_answer_(nullptr, for_others, now);
 
-  found->second.guard.note_answered();
-  const bool may_trade = answer && asked.purpose == step::asking;
-  record& own = may_trade ? trade_with_earlier(found->second) : found->second;
+  record& own = found->second;
+  own.guard.note_answered();
+  own.ask_number.reset();
   if (!answer) {
     const bool is_one = std::ranges::count(reply.answers, false, &decision::operator bool) == 1;
     if (asked.purpose == step::asking)
@@ -309,7 +306,7 @@ bool store_turns::on_reply(const ticket& asked, store_reply reply, instant now) 
       own.asker->claims[own.booked->index] = own.booked->charged;
     }
   }
-  hand_back(own, reply, now);
+  hand_back(answer ? trade_with_earlier(own) : own, reply, now);
   return true;
 }
 
@@ -336,8 +333,7 @@ void store_turns::hand_back(record& ended, store_reply reply, instant now) {
 }
 
 void store_turns::step_back_in(record& own) {
-  out_ -= std::exchange(own.is_out, false) ? 1U : 0U;
-  if (!overtaken_.empty()) overtaken_.erase(position_of(*own.asker));
+  out_.erase(position_of(*own.asker));
   if (own.booked) views_.at(resource_of(own.asker->claims[own.booked->index])).is_booked = false;
   own.booked.reset();
   set_alarm(own, instant::max());

@@ -50,9 +50,12 @@ class store_turns {
   void join(const waiter& entrant);
   void leave(waiter& leaver);
 
-  std::size_t out() const { return out_; }
+  std::size_t out() const { return out_.size(); }
   std::vector<waiter*> all_out() const;
   const store_view* view_of(const claim& wanted) const;
+
+  /// The first of its line who is out, if that one came before it.
+  const waiter* earlier_out(const waiter& asker) const;
 
   /// A timeout of less than a round trip leaves no time to learn anything, so such a waiter is
   /// simply sent, once.
@@ -97,8 +100,7 @@ class store_turns {
   /// From a waiter's first ask or refusal.
   struct record {
     waiter* asker = nullptr;
-    bool is_out = false;
-    std::uint64_t ask_number = 0;  // while it is
+    std::optional<std::uint64_t> ask_number;  // while one is on its way
     instant alarm = instant::max();
     ask_guard guard;
     instant told = instant::max();  // by its last refusal
@@ -144,9 +146,8 @@ class store_turns {
   std::unordered_map<resource_id, shared_view> views_;
   std::unordered_map<std::uint64_t, record> records_;  // by the waiter's number
   std::set<std::pair<instant, std::uint64_t>> alarms_;
-  std::set<position> overtaken_;  // those whose ask is behind a later waiter's
+  std::set<position> out_;
   std::unordered_map<std::uint64_t, std::uint64_t> traded_;  // from an ask to its new waiter
-  std::size_t out_ = 0;
   std::size_t on_their_way_ = 0;
   std::uint64_t next_ask_ = 0;
   std::chrono::nanoseconds last_round_trip_{};

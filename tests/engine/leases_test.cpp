@@ -152,6 +152,43 @@ TEST_F(leases, a_slow_bucket_loses_little_to_calls_that_come_in_spikes) {
   EXPECT_LE(admitted.size(), 3000);
 }
 
+TEST_F(leases, a_bucket_that_fills_between_clumps_of_calls_loses_little) {
+  const auto run = [&](const redis::limiter_options& options) {
+    const any_policy policy = parse_policy("1000/s burst 50");
+    redis::limiter one{here.store, std::to_string(options.lease.count()), policy, options};
+    redis::limiter other{there.store, std::to_string(options.lease.count()), policy, options};
+    for (nanoseconds at{}; at < 9s; at += 30ms) {
+      time.after(at, [&, at] {
+        if (at % 60ms == 0s) offer({one.claim("k")}, 100us, 3ms);
+        if (at % 90ms == 0s) offer({other.claim("k")}, 100us, 4500us);
+      });
+    }
+    time.run_for(10s);
+    return static_cast<double>(std::exchange(admitted, {}).size());
+  };
+  EXPECT_GE(run(leased) / run({}), 0.97);
+}
+
+TEST_F(leases, waiters_keep_their_order_while_processes_compete) {
+  for (const redis::limiter_options& options : {leased, {}}) {
+    const any_policy policy = parse_policy("1000/s burst 100");
+    virtual_store far{time, server, {5ms, 1ms}, {.replicas = 2}};
+    redis::limiter own{far.store, std::to_string(options.lease.count()), policy, options};
+    redis::limiter rival{there.store, std::to_string(options.lease.count()), policy, options};
+    throttle pace{own};
+    std::vector<int> order;
+    for (int waiter = 0; waiter < 2000; ++waiter) {
+      time.after(1700us * waiter, [&, waiter] {
+        pace.async_acquire(1, on_timeline([&, waiter](auto) { order.push_back(waiter); }));
+      });
+    }
+    offer({rival.claim("")}, 1500us, 3s);
+    time.run_for(6s);
+    EXPECT_EQ(order.size(), 2000);
+    EXPECT_TRUE(std::ranges::is_sorted(order));
+  }
+}
+
 TEST_F(leases, a_cold_key_and_a_burst_of_one_take_none) {
   redis::limiter cold{here.store, "a", token_bucket{1000, 1s, 1000}, leased};
   redis::limiter narrow{here.store, "b", token_bucket{1000, 1s}, leased};
@@ -221,7 +258,73 @@ TEST_F(leases, a_reset_elsewhere_and_a_new_policy_take_effect_within_a_term) {
   EXPECT_GT(admitted.size(), 400);
   limit.set_policy(fixed_window{10, 1h});
   time.run_for(1s);
-  EXPECT_LE(admitted.back(), 201ms + term);
+  EXPECT_LE(admitted.back(), 203ms + term);
+}
+
+TEST_F(leases, a_waiter_gets_what_another_process_gives_back) {
+  for (const char* const text : {"9000/month", "9000/day sliding-log", "9000/h fixed-window"}) {
+    redis::limiter limit{here.store, "a", parse_policy(text), leased};
+    redis::limiter other{there.store, "a", parse_policy(text)};
+    throttle pace{other};
+    offer({limit.claim("")}, 200us, 100ms);
+    time.run_for(101ms);
+    bool is_released = false;
+    pace.async_acquire(8500, on_timeline([&](auto error) { is_released = !error; }));
+    time.run_for(term + 15ms);
+    EXPECT_TRUE(is_released) << text;
+    time.run_for(300ms);
+    nanoseconds wait{};
+    limit.async_peek("", 1000,
+                     on_timeline([&](auto, decision told) { wait = told.retry_after(); }));
+    time.run_for(5ms);
+    EXPECT_GT(wait, 50min) << text;
+  }
+}
+
+TEST_F(leases, what_goes_back_undoes_no_reset_or_lowering) {
+  const any_policy policy = fixed_window{9000, 1h};
+  redis::limiter limit{here.store, "a", policy, leased};
+  redis::limiter other{there.store, "a", policy};
+  for (const std::uint64_t most : {0U, 8490U, 8999U, 9000U}) {
+    offer({limit.claim(most)}, 200us, 100ms);
+    time.run_for(101ms);
+    if (most == 9000) {
+      other.async_reset(most, on_timeline([](auto) {}));
+      call({other.claim(most, 9000)});
+    } else {
+      async_ask_all({other.claim(most, most)}, intent::lower, on_timeline([](auto&&...) {}));
+    }
+    time.run_for(200ms);
+    EXPECT_EQ(remaining(other.claim(most)), most == 9000 ? 0 : std::min<std::uint64_t>(most, 8500));
+  }
+}
+
+TEST_F(leases, a_new_count_loses_no_lease) {
+  redis::limiter limit{here.store, "a", parse_policy("9000/month"), leased};
+  offer({limit.claim("k")}, 200us, 100ms);
+  time.run_for(101ms);
+  limit.set_policy(parse_policy("20000/month"));
+  time.run_for(200ms);
+  EXPECT_EQ(remaining(limit.claim("k")), 19'500);
+}
+
+TEST_F(leases, a_lone_caller_is_told_what_remains_and_how_long_to_wait) {
+  redis::limiter quota{here.store, "a", parse_policy("9000/month"), leased};
+  redis::limiter bucket{here.store, "b", parse_policy("1000/s burst 100"), leased};
+  const auto ask = [&](redis::limiter& limit) {
+    std::optional<decision> told;
+    limit.async_try_acquire("k", 1, on_timeline([&](auto, decision answer) { told = answer; }));
+    while (!told) time.run_for(100us);
+    return *told;
+  };
+  for (std::uint64_t left = 9000; left > 6000; --left) ASSERT_EQ(ask(quota).remaining(), left - 1);
+  for (int refusals = 0; refusals < 100;) {
+    const decision answer = ask(bucket);
+    if (answer) continue;
+    time.run_for(answer.retry_after());
+    ASSERT_TRUE(ask(bucket));
+    ++refusals;
+  }
 }
 
 TEST_F(leases, no_failure_mode_turns_an_outage_into_a_lease) {

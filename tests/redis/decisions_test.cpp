@@ -355,5 +355,18 @@ TEST_F(in_redis, limits_that_nothing_could_decide_together_are_rejected) {
   EXPECT_TRUE(try_acquire_all(many));
 }
 
+TEST(redis_leases, on_a_clock_that_stands_still_every_call_that_fits_is_admitted) {
+  const redis_server server;
+  manual_clock clock;
+  redis::store store{server.url(), {.timeout = 20s}, clock};
+  for (const char* const text :
+       {"1000/day fixed-window", "1000/s burst 1000", "1000/h sliding-log"}) {
+    redis::limiter limit{store, "a", parse_policy(text), {.lease = 50ms}};
+    int admitted = 0;
+    for (int call = 0; call < 1100; ++call) admitted += limit.try_acquire("k") ? 1 : 0;
+    EXPECT_EQ(admitted, 1000) << text;
+  }
+}
+
 }  // namespace
 }  // namespace dripgate::testing

@@ -124,7 +124,10 @@ std::error_code client::submit(call_ptr wanted) {
   wanted->started = clock_.now();
   wanted->answer_without_state();
   if (!wanted->decides()) refusals_.forget(*wanted);
-  if (wanted->overrules_leases()) wanted->targets[0].limit->end_leases(wanted->claims[0].key);
+  if (wanted->overrules_leases()) {
+    // A key may be lowered after every call, and would then lose a lease each time.
+    wanted->targets[0].limit->end_leases(wanted->claims[0].key, wanted->action == verb::lower);
+  }
   if (const std::error_code error = reason_to_turn_away(*wanted)) {
     count_failure(*wanted, error);
     return error;
@@ -278,11 +281,11 @@ void client::give_back_at(instant due, const std::shared_ptr<shared_limit>& limi
       self->give_back_at(due, limit, key);
     });
   }
-  for (const claim& unused : leasing::take_unused(*limit, key)) settle(limit, unused, 0);
+  for (const claim& unused : leasing::take_unused(*limit, key)) send_settlement(limit, unused, 0);
 }
 
 void client::give_back_all(const std::shared_ptr<shared_limit>& limit) {
-  for (const claim& unused : leasing::end_all(*limit)) settle(limit, unused, 0);
+  for (const claim& unused : leasing::end_all(*limit)) send_settlement(limit, unused, 0);
 }
 
 void client::count_failure(const call& wanted, std::error_code error) {

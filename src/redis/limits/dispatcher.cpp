@@ -194,7 +194,10 @@ void dispatcher::on_answer(const std::shared_ptr<const batch>& together, const o
   if (!answer.reply) return fail(calls, answer);  // it may have run, so it is never sent again
   if (!answer.is_error_reply()) {
     const std::vector errors = together->read_reply(text_of(*answer.reply));
-    for (std::size_t i = 0; i < calls.size(); ++i) end(*calls[i], {.error = errors[i]});
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      if (calls[i]->done && !errors[i]) refund_late(*calls[i]);
+      end(*calls[i], {.error = errors[i]});
+    }
     return;
   }
   // Redis gives the replies that lead to another try before the script has written anything.
@@ -222,6 +225,25 @@ void dispatcher::on_answer(const std::shared_ptr<const batch>& together, const o
     } else {
       decide_notes_first(each);
     }
+  }
+}
+
+/// For a call that had failed as overloaded by the time that its answer came. The store frees its
+/// places by itself.
+void dispatcher::refund_late(const call& late) {
+  const few<std::size_t> sent = sent_claims(late);
+  const auto is_admitted = [&](std::size_t index) {
+    return static_cast<bool>(late.answers[index]);
+  };
+  if (late.action != verb::acquire || late.is_renewal() ||
+      !std::ranges::all_of(sent, is_admitted)) {
+    return;
+  }
+  for (std::size_t i = 0; i < late.claims.size(); ++i) {
+    const target& of = late.targets[i];
+    if (!of.is_sent || !of.has_state() || of.policy.counts_places()) continue;
+    unsent_.push_back(make_refund(late, i));
+    unsent_.back()->on_part_ended = [](const outcome& /*result*/) {};
   }
 }
 

@@ -46,6 +46,7 @@ class dispatcher : public std::enable_shared_from_this<dispatcher> {
   void send_by_route(const std::vector<call_ptr>& calls);
   void send(std::shared_ptr<const batch> together, bool with_source);
   void on_answer(const std::shared_ptr<const batch>& together, const outcome& answer);
+  void refund_late(const call& late);
   void note_round_trip(time_point sent_at);
   void decide_notes_first(const call_ptr& whole);
   void decide_apart(const call_ptr& whole);

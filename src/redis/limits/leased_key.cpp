@@ -13,8 +13,11 @@ using dripgate::detail::wide;
 using std::chrono::nanoseconds;
 
 // Near its limit, a key risks one unit in a lease for so many that it has used. So at most about
-// 3% of its allowance lies unused, however its calls come.
-constexpr std::uint64_t use_for_each_risked = 32;
+// 2% of its allowance lies unused, however its calls come.
+constexpr std::uint64_t use_for_each_risked = 50;
+
+// A bucket that fills between clumps of calls has no units to spare, though it is often full.
+constexpr int terms_near_limit = 40;
 
 // Costs that vary leave remainders, each of which keeps a lease until its end.
 constexpr std::size_t most_leases = 16;
@@ -79,6 +82,21 @@ std::uint64_t leased_key::recent_use(instant now) const {
   return fading(used_before_, counted_since_ + term_) + fading(used_, counted_since_ + 2 * term_);
 }
 
+decision leased_key::amend(const decision& answer, const any_policy& policy, instant now) {
+  drop_lost(now);
+  note_room(answer.remaining() + held_, policy, now);
+  if (answer) {
+    room_ = answer.remaining();
+    return answer.with_remaining(room_ + held_, {});
+  }
+  // A renewal that follows this call will find the store drained, too.
+  const bool will_gather = renewal_ && is_worth_gathering(usual_cost_, policy, term_);
+  const instant until =
+      will_gather ? renewal_->asked_at + time_to_gather(policy, term_) : refuses_until_;
+  if (until - now <= answer.retry_after()) return answer;
+  return answer.refused_for(until - now).with_remaining(answer.remaining(), {});
+}
+
 bool leased_key::put_back(const claim& charged, std::uint64_t units, instant now) {
   for (lease& each : leases_) {
     if (each.charged_at != charged.charged_at || each.epoch != charged.epoch || each.ends <= now) {
@@ -93,6 +111,11 @@ bool leased_key::put_back(const claim& charged, std::uint64_t units, instant now
   return false;
 }
 
+void leased_key::note_room(std::uint64_t room, const any_policy& policy, instant now) {
+  if (room >= policy.largest_cost() / (is_bucket(policy) ? 2 : 4)) return;
+  near_limit_until_ = now + (terms_near_limit * term_);
+}
+
 /// While the store has plenty of room, unused units harm no one: a window's go back, and a
 /// bucket's are at most what it refills in a term.
 std::uint64_t leased_key::most_to_hold(std::uint64_t cost, const lease_context& context,
@@ -102,9 +125,7 @@ std::uint64_t leased_key::most_to_hold(std::uint64_t cost, const lease_context& 
   // Giving back costs the store a call, so a window's lease is one that is likely to be used up.
   const std::uint64_t likely_use = excess(use - (use / 4), 2 * cost);
   const std::uint64_t earned = credit_ / use_for_each_risked;
-  const std::uint64_t enough = policy.largest_cost() / (is_bucket(policy) ? 2 : 4);
-  const bool has_room = now >= rests_at_ || room_ + granted_ >= enough;
-  if (!has_room) return std::min(likely_use, earned);
+  if (now < near_limit_until_) return std::min(likely_use, earned);
   if (!is_bucket(policy)) return likely_use;
   return std::min(use, earned + (refilled_in(term_, policy) / context.processes));
 }
@@ -112,8 +133,8 @@ std::uint64_t leased_key::most_to_hold(std::uint64_t cost, const lease_context& 
 std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
                                                      const lease_context& context, instant now) {
   if (!runs_low(now) && !(may_renew(now) && covering(cost, now) == nullptr)) return std::nullopt;
-  take_out(
-      [now](const lease& each) { return each.left == 0 || (each.ends <= now && !each.goes_back); });
+  drop_lost(now);
+  take_out([](const lease& each) { return each.left == 0; });
   const std::uint64_t share = share_for_leases(context);
   credit_ = std::min(credit_, use_for_each_risked * share);
   const std::uint64_t most = std::min(most_to_hold(cost, context, now), share);
@@ -124,7 +145,10 @@ std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
   }
   low_mark_ = 0;
   renew_at_ = instant::max();
-  if (units < cost || leases_.size() == most_leases || context.round_trip > term_ / 2) {
+  // A small quota, as for logins, is better served by exact answers.
+  const bool is_too_small = gives_back(context.policy) && share < 4 * cost;
+  if (units < cost || is_too_small || leases_.size() == most_leases ||
+      context.round_trip > term_ / 2) {
     return std::nullopt;
   }
 
@@ -137,8 +161,8 @@ std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
   }
   // The rest of a flood need not go to a drained store, if this order takes all that it gains.
   const bool takes_all = units >= refilled_in(for_an_answer, context.policy);
-  if (takes_all && now - refuses_until_ < term_ / 5)
-    refuses_until_ = now + std::min(for_an_answer, term_ / 4);
+  const bool is_drained = refuses_until_ != instant{} && now - refuses_until_ < term_ / 5;
+  if (takes_all && is_drained) refuses_until_ = now + std::min(for_an_answer, term_ / 4);
 
   usual_cost_ = cost;
   const std::uint64_t piece =
@@ -155,34 +179,37 @@ std::optional<instant> leased_key::end_renewal(const claim& paid, std::uint64_t 
   const instant ends = asked.asked_at + std::min(term_, until_window_ends(policy, paid.charged_at));
   granted_ = times * paid.cost;
   if (granted_ > 0) {
-    leases_.push_back({granted_, ends, paid.charged_at, paid.epoch, !is_bucket(policy)});
+    leases_.push_back({granted_, ends, paid.charged_at, paid.epoch, gives_back(policy),
+                       dripgate::detail::packed_policy{policy}});
     held_ += granted_;
   }
   count_ = last.count();
   period_ = last.period();
   refill_count_ = last.refill_count();
   room_ = last.remaining();
+  note_room(room_ + granted_, policy, now);
   rests_at_ = later_by(now, last.reset_after());
   fits_at_ = refuses_until_ = {};
   if (asked.is_void || last.held()) {
     end();
     next_renewal_ = now + (term_ / 4);
   } else if (!last && !is_worth_gathering(usual_cost_, policy, term_)) {
-    next_renewal_ = now + term_;
+    pause_renewals(now);
   } else if (!last) {
     const nanoseconds wait = paid.cost == usual_cost_ ? last.retry_after() : nanoseconds{};
     fits_at_ = later_by(now, wait);
+    reason_ = wait < last.retry_after() - long_wait ? decision::cause::lease : last.reason();
     next_renewal_ = refuses_until_ =
         asked.asked_at + std::max(time_to_gather(policy, term_), std::min(wait, term_ / 4));
   }
-  if (granted_ == 0 || is_bucket(policy)) return std::nullopt;
+  if (granted_ == 0 || !gives_back(policy)) return std::nullopt;
   return leases_.back().ends;
 }
 
 void leased_key::fail_renewal(instant now) {
   renewal_.reset();
   refuses_until_ = {};
-  next_renewal_ = now + term_;
+  pause_renewals(now);
 }
 
 void leased_key::end() {
@@ -207,6 +234,10 @@ leased_key::leases leased_key::take_out(const Predicate& is_taken) {
   return unused;
 }
 
+void leased_key::drop_lost(instant now) {
+  take_out([now](const lease& each) { return each.ends <= now && !each.goes_back; });
+}
+
 leased_key::leases leased_key::take_unused(instant now) {
   return take_out([now](const lease& each) { return each.ends <= now; });
 }
@@ -215,7 +246,8 @@ bool leased_key::is_idle(instant now) const {
   const auto matters = [now](const lease& each) {
     return each.left > 0 && (each.goes_back || each.ends > now);
   };
-  return !renewal_ && now - counted_since_ >= 2 * term_ && std::ranges::none_of(leases_, matters);
+  return !renewal_ && now >= near_limit_until_ && now - counted_since_ >= 2 * term_ &&
+         std::ranges::none_of(leases_, matters);
 }
 
 }  // namespace dripgate::redis::detail

@@ -14,12 +14,21 @@
 
 namespace dripgate::redis::detail {
 
+/// Whether what a lease has left at its end goes back. A bucket's has refilled by then.
+inline bool gives_back(const any_policy& policy) {
+  return policy.get_if<token_bucket>() == nullptr;
+}
+
+/// A caller who is told to wait less than this loses little if units come back sooner.
+inline constexpr std::chrono::seconds long_wait{1};
+
 struct lease {
   std::uint64_t left = 0;
   instant ends;        // on this process's clock
   instant charged_at;  // on the store's
   std::uint32_t epoch = 0;
-  bool goes_back = false;  // what is left at its end; a bucket's has refilled by then
+  bool goes_back = false;
+  dripgate::detail::packed_policy policy;
 };
 
 /// What the size of a lease depends on, beside the key's own use.
@@ -49,6 +58,9 @@ class leased_key {
 
   /// Admits `wanted` if a lease covers it that lasts beyond `needed_until`, and may charge that.
   bool admits(claim& wanted, bool charges, instant now, instant needed_until, decision& answer) {
+    if (!leases_.empty() && leases_.front().ends <= now) [[unlikely]] {
+      drop_lost(now);
+    }
     lease* const paid = covering(wanted.cost, needed_until);
     if (paid == nullptr) return false;
     if (charges) {
@@ -68,6 +80,9 @@ class leased_key {
     answer = as_decision(decision::outcome::refused, std::max(refuses_until_, fits_at_), now);
     return true;
   }
+
+  /// The store's answer to a call, as this process should tell it.
+  decision amend(const decision& answer, const any_policy& policy, instant now);
 
   /// For every admission, whether a lease or the store gave it.
   void note_use(std::uint64_t cost, instant now) {
@@ -97,6 +112,7 @@ class leased_key {
 
   /// Nothing more is spent of the leases so far, or of one that is on its way.
   void end();
+  void pause_renewals(instant now) { next_renewal_ = now + term_; }
 
   /// Takes out the leases that have ended, and gives those that go back.
   leases take_unused(instant now);
@@ -116,6 +132,7 @@ class leased_key {
     using dripgate::detail::ticks, dripgate::detail::times;
     const bool is_admitted = result == decision::outcome::admitted;
     return decision::raw{.result = result,
+                         .reason = is_admitted ? decision::cause::policy : reason_,
                          .count = count_,
                          .period = period_,
                          .ticks_per_ns = refill_count_,
@@ -125,6 +142,8 @@ class leased_key {
   }
 
   bool may_renew(instant now) const { return !renewal_ && now >= next_renewal_; }
+  void note_room(std::uint64_t room, const any_policy& policy, instant now);
+  void drop_lost(instant now);
   void start_counting_anew(instant now);
   std::uint64_t recent_use(instant now) const;
   std::uint64_t most_to_hold(std::uint64_t cost, const lease_context& context, instant now) const;
@@ -147,6 +166,7 @@ class leased_key {
   std::uint64_t used_ = 0;
   std::uint64_t used_before_ = 0;
   std::uint64_t credit_ = 0;  // all use, less a multiple of what leases left unused
+  instant near_limit_until_;
 
   std::optional<renewal> renewal_;
   std::uint64_t usual_cost_ = 0;  // of the call that began the last renewal
@@ -158,6 +178,7 @@ class leased_key {
   std::uint64_t count_ = 0;
   std::chrono::nanoseconds period_{};
   std::uint64_t refill_count_ = 1;
+  decision::cause reason_ = decision::cause::policy;
   std::uint64_t room_ = 0;
   std::uint64_t granted_ = 0;
   instant rests_at_;

@@ -33,14 +33,20 @@ bool lease_admits(shared_limit& limit, claim& wanted, bool charges, leasing::rea
   });
 }
 
-void add_unused(std::vector<claim>& all, key_digest digest, leased_key& key, instant now) {
+/// A new policy with other windows has counted those units anew, so they cannot be refunded.
+void add_unused(std::vector<claim>& all, const shared_limit& limit, key_digest digest,
+                leased_key& key, instant now) {
   for (const lease& each : key.take_unused(now)) {
-    claim& unused = all.emplace_back();
+    claim unused;
     unused.key = digest;
     unused.cost = each.left;
     unused.charged_at = each.charged_at;
     unused.brought = key.brought();
-    unused.epoch = each.epoch;
+    const any_policy current = limit.policy_for(unused);
+    const any_policy paid = each.policy.unpack();
+    if (current.kind_index() == paid.kind_index() && current.period() == paid.period()) {
+      all.push_back(unused);
+    }
   }
 }
 
@@ -77,6 +83,7 @@ call_ptr leasing::renewal_for(const std::shared_ptr<shared_limit>& limit, const 
   renewal->targets.front().is_sent = true;
   renewal->claims.front().epoch = epoch;
   renewal->claims.front().cost = order->cost;
+  renewal->claims.front().charged_at = asked_at + limit->leases()->term();
   renewal->lease_times = order->times;
   renewal->started = asked_at;
   renewal->answer_without_state();
@@ -100,28 +107,30 @@ few<call_ptr> leasing::cover(call& wanted, reach store) {
   return renewals;
 }
 
-bool leasing::note_answer(const call& answered, reach store) {
+bool leasing::note_answer(call& answered, reach store) {
   const bool is_admitted = answered.is_charged();
-  bool could_be_admitted = !is_admitted;
-  for (std::size_t i = 0; i < answered.claims.size(); ++i) {
-    shared_limit& limit = *answered.targets[i].limit;
+  bool could_be_admitted = !is_admitted && answered.action == verb::acquire;
+  for (std::size_t i = 0; i < answered.claims.size() && answered.decides(); ++i) {
+    const target& of = answered.targets[i];
     claim own = answered.claims[i];
-    decision answer = answered.answers[i];
-    if (answer.held()) limit.end_leases(own.key);
-    const bool may_lease = answered.targets[i].is_sent && may_be_leased(answered, i);
-    if (!answer) {
-      could_be_admitted =
-          could_be_admitted && may_lease && lease_admits(limit, own, false, store, answer);
+    decision& answer = answered.answers[i];
+    const bool may_lease = of.is_sent && may_be_leased(answered, i);
+    if (answer.held()) of.limit->end_leases(own.key);
+    if (decision ignored; !answer && could_be_admitted) {
+      could_be_admitted = may_lease && lease_admits(*of.limit, own, false, store, ignored);
     }
-    if (!is_admitted || !may_lease) continue;
-    const auto note_use = [&](leased_key& key, instant now) {
-      return key.note_use(own.cost, now), true;
-    };
-    if (limit.leases()->with(own, note_use)) continue;
-    mark_of(limit, own.key)
-        .store(mark_for(limit, own.key, answered.started), std::memory_order_relaxed);
+    if (of.limit->leases() == nullptr || !of.is_sent || !of.has_state()) continue;
+    const bool is_use = is_admitted && may_lease;
+    const bool is_known = of.limit->leases()->with(own, [&](leased_key& key, instant now) {
+      if (is_use) key.note_use(own.cost, now);
+      if (answered.action != verb::book) answer = key.amend(answer, of.policy, now);
+      return true;
+    });
+    if (is_known || !is_use) continue;
+    mark_of(*of.limit, own.key)
+        .store(mark_for(*of.limit, own.key, answered.started), std::memory_order_relaxed);
   }
-  return could_be_admitted && answered.action == verb::acquire;
+  return could_be_admitted;
 }
 
 bool leasing::put_back(shared_limit& limit, const claim& charged, std::uint64_t units) {
@@ -141,9 +150,9 @@ std::optional<instant> leasing::end_renewal(const call& renewal, std::error_code
 }
 
 std::vector<claim> leasing::take_unused(shared_limit& limit, key_digest key) {
-  return limit.leases()->with(key, [key](leased_key& own, instant now) {
+  return limit.leases()->with(key, [&](leased_key& own, instant now) {
     std::vector<claim> unused;
-    add_unused(unused, key, own, now);
+    add_unused(unused, limit, key, own, now);
     return unused;
   });
 }
@@ -153,7 +162,7 @@ std::vector<claim> leasing::end_all(shared_limit& limit) {
   if (limit.leases() == nullptr) return unused;
   limit.leases()->for_each([&](key_digest digest, leased_key& key, instant now) {
     key.end();
-    add_unused(unused, digest, key, now);
+    add_unused(unused, limit, digest, key, now);
   });
   return unused;
 }

@@ -52,9 +52,9 @@ class leasing {
   /// the renewals that are to follow it.
   few<call_ptr> cover(call& wanted, reach store);
 
-  /// For a call that the store has answered. Says whether it was refused only for units that a
-  /// renewal ahead of it has since brought here.
-  bool note_answer(const call& answered, reach store);
+  /// Amends the store's answers by what the leases hold. Says whether the call was refused only for
+  /// units that a renewal ahead of it has since brought here.
+  bool note_answer(call& answered, reach store);
 
   /// Says whether a lease took these units of a charged claim.
   static bool put_back(shared_limit& limit, const claim& charged, std::uint64_t units);

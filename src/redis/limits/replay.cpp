@@ -80,6 +80,7 @@ struct notes {
             in.number(),
             microseconds{in.number()},
             microseconds{in.number()},
+            instant{microseconds{in.number()}},
             instant{microseconds{in.number()}}};
   }
 
@@ -88,7 +89,19 @@ struct notes {
     if (!is_allowed && carried > 0) answer = answer.refused_for(wait, decision::cause::carried_use);
     if (carried > 0) answer = answer.with_remaining(left, rest);
     if (held_until > now) answer = answer.refused_for(held_until - now, decision::cause::hold);
-    return answer;
+    return answer || answer.held() || answer.never() ? answer : beside_leases(answer, now);
+  }
+
+  /// What a lease has left comes back soon after its end, and may be enough. So a long wait is in
+  /// doubt until then.
+  decision beside_leases(const decision& refusal, instant now) const {
+    using namespace std::chrono_literals;
+    if (leased_until == instant{} || now >= leased_until + 250ms) return refusal;
+    const std::chrono::nanoseconds until_back = std::max(leased_until, now) - now + 10ms;
+    if (refusal.retry_after() <= until_back + long_wait) return refusal;
+    return decision{decision::raw{.count = refusal.count(), .period = refusal.period()}}
+        .refused_for(until_back, decision::cause::lease)
+        .with_remaining(refusal.remaining(), refusal.reset_after());
   }
 
   std::uint64_t allowed;  // how many of the equal calls the policy was asked about
@@ -97,6 +110,7 @@ struct notes {
   microseconds wait;  // for the first call that is not allowed
   microseconds rest;
   instant held_until;
+  instant leased_until;
 };
 
 /// What the script has to say of one claim, for each of some equal calls.

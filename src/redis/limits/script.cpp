@@ -122,14 +122,16 @@ batch::packed_terms pack_terms(const call& wanted, std::size_t index) {
     price = {static_cast<double>(own.holder), static_cast<double>(own.heard)};
     spare = {static_cast<double>(own.held), static_cast<double>(asked.priority)};
   }
-  // A booking or a hold is sent as a span, since the caller's clock is not the store's.
-  const bool has_span =
-      wanted.action == verb::book || wanted.action == verb::ban || wanted.action == verb::hold;
+  // The store notes a lease whose rest may come back.
+  const bool is_noted_lease = wanted.is_renewal() && gives_back(of.policy);
+  // An end is sent as a span, since the caller's clock is not the store's.
+  const bool has_span = is_noted_lease || wanted.action == verb::book ||
+                        wanted.action == verb::ban || wanted.action == verb::hold;
   std::uint64_t at = wanted.action == verb::settle ? ticks(asked.charged_at) : 0;
   if (has_span) at = dripgate::detail::excess(ticks(asked.charged_at), ticks(wanted.started));
   const int flags = (of.limit->reads_as_brought() ? 1 : 0) +
                     (has_state && sends_all_kinds(wanted, of) ? 2 : 0) +
-                    (asked.waits && of.policy.counts_places() ? 4 : 0);
+                    (asked.waits && of.policy.counts_places() ? 4 : 0) + (is_noted_lease ? 8 : 0);
 
   const auto [period_us, period_ns] = split(period, 1000);
   const auto [at_us, at_ns] = split(at, 1000);

@@ -70,8 +70,13 @@ std::function<bool()> shared_limit::prepare_policy(const any_policy& next) {
   };
 }
 
-void shared_limit::end_leases(key_digest key) const {
-  if (leases_) leases_->with(key, [](leased_key& own, instant) { return own.end(), true; });
+void shared_limit::end_leases(key_digest key, bool pauses) const {
+  if (!leases_) return;
+  leases_->with(key, [pauses](leased_key& own, instant now) {
+    own.end();
+    if (pauses) own.pause_renewals(now);
+    return true;
+  });
 }
 
 bool shared_limit::epoch_lasts(const claim& charged, instant now) {

@@ -62,7 +62,9 @@ class shared_limit {
 
   /// Null without leases.
   lease_table* leases() const { return leases_.get(); }
-  void end_leases(key_digest key) const;
+
+  /// With `pauses`, the key takes no new lease for a term.
+  void end_leases(key_digest key, bool pauses = false) const;
 
   /// Only for calls in flight.
   place_book& places() { return *places_; }

@@ -33,7 +33,8 @@ while next_terms <= #packed_terms do
     mixes_kinds = flags % 4 >= 2,
   }
   -- All that it depends on is one string, and there may be other calls like it.
-  if #operations > 6 and kind ~= SLIDING_LOG and kind ~= IN_FLIGHT and not terms.mixes_kinds then
+  if #operations > 6 and kind ~= SLIDING_LOG and kind ~= IN_FLIGHT and flags % 4 < 2
+    and flags < 8 then
     terms.is_plain = true
   end
   if kind == TOKEN_BUCKET then -- a call fits if the bucket is full by `latest`
@@ -44,9 +45,10 @@ while next_terms <= #packed_terms do
   end
   if actual >= 0 then -- for a settlement
     terms.actual, terms.at, terms.at_ns, terms.at_index = actual, at, at_ns, at_index
-  elseif at_index >= 0 then -- for a booking or a hold, `at` is a span from now
+  elseif at_index >= 0 then -- for a booking, a hold or a lease, `at` is a span from now
     terms.latest_turn = now + at
-    terms.held_until = min(now + at + ceil((now_ns + at_ns) / 1000), YEAR_2250)
+    terms.leases = flags >= 8
+    terms.span_ends = min(now + at + ceil((now_ns + at_ns) / 1000), YEAR_2250)
   end
   all_terms[#all_terms + 1], next_terms = terms, after
 end
@@ -89,7 +91,8 @@ end
 
 local with_notes
 local function decide(terms, key, verb, times)
-  if verb <= SETTLE and not states[key + terms.to_notes] and not terms.mixes_kinds then
+  if verb <= SETTLE and not states[key + terms.to_notes] and not terms.mixes_kinds
+    and not terms.leases then
     local fitting, part, use = terms.apply(terms, key, verb, times)
     if fitting or not use then return fitting, part end
   end

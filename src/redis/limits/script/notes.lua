@@ -3,29 +3,43 @@
 --
 -- A *use* is { units, the rate at which they come back by themselves, when they were written, when
 -- all are back, the kind, the period }. Times are in microseconds.
+--
+-- The *head* of the notes has the hold, and when the last lease ends whose rest may go back. After
+-- a reset or a lowering, it also has how much of the earlier charges may still be refunded.
 
 local function make_notes(policy_for)
-  local HEAD, USE, MOST_USES, ANY_KIND = '<BI7', '<dddddd', 3, -1
+  local HEAD, USE, MOST_USES, ANY_KIND = '<BI7I7I7I7', '<dddddd', 3, -1
   local UNITS, RATE, WRITTEN, UNTIL, KIND, PERIOD = 1, 2, 3, 4, 5, 6
+  local FOR_GIVING_BACK = 2e6 -- after a lease's end
 
   local function read(key)
     local stored, uses = states[key], {}
-    if not stored then return 0, uses end
-    if #stored % 48 ~= 8 or byte(stored) ~= VERSION then return end
-    for at = 9, #stored, 48 do
+    local head = { held_until = 0, leased_until = 0, lowered_at = 0, refundable = 0 }
+    if not stored then return head, uses end
+    if #stored % 48 ~= 29 or byte(stored) ~= VERSION then return end
+    for at = 30, #stored, 48 do
       local use = { unpack_bytes(USE, stored, at) }
       for field = UNITS, PERIOD do
         if not (use[field] >= ANY_KIND and use[field] <= LATEST + 2) then return end
       end
       if use[UNTIL] > now then uses[#uses + 1] = use end
     end
-    local _, held_until = unpack_bytes(HEAD, stored)
-    if held_until <= YEAR_2250 then return held_until, uses end
+    local _
+    _, head.held_until, head.leased_until, head.lowered_at, head.refundable =
+      unpack_bytes(HEAD, stored)
+    if max(head.held_until, head.leased_until) <= YEAR_2250 then return head, uses end
   end
 
-  local function write(key, held_until, uses)
+  local function may_get_back(head)
+    return head.leased_until > 0 and head.leased_until + FOR_GIVING_BACK > now
+  end
+
+  local function write(key, head, uses)
     if not KEYS[key] then return end -- its slot is moving, so it could not come along
-    local parts, last = { pack(HEAD, VERSION, held_until) }, held_until
+    local parts =
+      { pack(HEAD, VERSION, head.held_until, head.leased_until, head.lowered_at, head.refundable) }
+    local last = head.held_until
+    if may_get_back(head) then last = max(last, head.leased_until + FOR_GIVING_BACK) end
     for i, use in ipairs(uses) do
       parts[i + 1], last = pack(USE, unpack(use, 1, 6)), max(last, use[UNTIL])
     end
@@ -142,23 +156,23 @@ local function make_notes(policy_for)
     return states[key] and use_of(states[key], kind)
   end
 
-  local function amend(terms, key, verb, notes, held_until, uses)
+  local function amend(terms, key, verb, notes, head, uses)
     if verb == RESET then
       for other in pairs(other_kinds(terms, key)) do delete(other) end
       if key ~= notes and terms.kind ~= IN_FLIGHT then delete(key) end
-      uses = {}
+      uses, head.lowered_at, head.refundable = {}, now, 0
     else
-      held_until = verb == LIFT and 0 or max(held_until, terms.held_until)
+      head.held_until = verb == LIFT and 0 or max(head.held_until, terms.span_ends)
     end
-    write(notes, held_until, uses)
+    write(notes, head, uses)
     return 1, '\1'
   end
 
   return function(terms, key, verb, times)
     local notes, apply = key + terms.to_notes, terms.apply
-    local held_until, uses = read(notes)
+    local head, uses = read(notes)
     if not uses then return end
-    if verb >= RESET then return amend(terms, key, verb, notes, held_until, uses) end
+    if verb >= RESET then return amend(terms, key, verb, notes, head, uses) end
 
     local displaced, noted_uses = {}, { unpack(uses) }
     local fitting, part, room = apply(terms, key, PEEK, 1)
@@ -178,12 +192,19 @@ local function make_notes(policy_for)
     local function write_state(its_terms, its_verb, its_times)
       if next(displaced) then
         for each in pairs(displaced) do delete(each) end
-        write(notes, held_until, uses)
+        write(notes, head, uses)
         displaced, noted_uses = {}, uses
       end
       return apply(its_terms, key, its_verb, its_times)
     end
 
+    if verb == SETTLE and terms.actual < terms.cost and terms.kind ~= TOKEN_BUCKET
+      and may_get_back(head) and head.lowered_at > 0 and terms.at <= head.lowered_at then
+      local refund = min(terms.cost - terms.actual, head.refundable)
+      terms, head.refundable = copy_of(terms), head.refundable - refund
+      terms.actual = terms.cost - refund
+      write(notes, head, noted_uses)
+    end
     if verb == SETTLE and not displaced[key] then return apply(terms, key, SETTLE, 1) end
     if verb == SETTLE or verb == CHARGE then
       if terms.actual > terms.cost then write_state(as_charge(terms), SETTLE, 1) end
@@ -198,7 +219,8 @@ local function make_notes(policy_for)
       and apply(at_cost(terms, room), key, PEEK, 1, displaced[key]) ~= 1 then
       room = room - 1
     end
-    local is_held, free, cost = held_until > now and verb ~= LOWER, room - carried_units, terms.cost
+    local is_held = head.held_until > now and verb ~= LOWER
+    local free, cost = room - carried_units, terms.cost
     if verb == LOWER then cost = max(free - terms.actual, 0) end
     if verb == UP_TO then cost = min(terms.actual, max(is_held and 0 or free, 1)) end
     local allowed = is_held and 0 or times
@@ -214,11 +236,18 @@ local function make_notes(policy_for)
       fitting, part = write_state(terms, may_book and BOOK or ACQUIRE, allowed)
     end
     if verb == BAN and fitting == 0 and not is_held then
-      held_until, is_held = terms.held_until, true
-      write(notes, held_until, noted_uses)
+      head.held_until, is_held = terms.span_ends, true
+      write(notes, head, noted_uses)
+    elseif terms.leases and fitting > 0 then
+      head.leased_until = max(head.leased_until, terms.span_ends)
+      write(notes, head, noted_uses)
+    elseif verb == LOWER and may_get_back(head) then
+      head.lowered_at, head.refundable = now, min(max(terms.actual - free, 0), DEEPEST_DEBT)
+      write(notes, head, noted_uses)
     end
     local needed = min(cost * (allowed + 1) - free, carried_units)
-    return fitting, pack('<BBI7I7I7I7I7', NOTED, allowed, cost, min(carried_units, LATEST),
-      wait_to_lose(needed), wait_to_lose(LATEST), is_held and held_until or 0) .. part
+    return fitting, pack('<BBI7I7I7I7I7I7', NOTED, allowed, cost, min(carried_units, LATEST),
+      wait_to_lose(needed), wait_to_lose(LATEST), is_held and head.held_until or 0,
+      head.leased_until) .. part
   end
 end
