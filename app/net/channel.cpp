@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include <boost/asio/post.hpp>
+
 #include <dripgate/tls_client.hpp>
 
 namespace dripgate::app {
@@ -36,9 +38,23 @@ task<error_code> channel::fill(instant deadline) {
   const asio::mutable_buffer room = in_.prepare(read_size_);
   const auto [error, bytes] = co_await (tls_ ? tls_->async_read_some(room, as_result)
                                              : socket_.async_read_some(room, as_result));
+  commit(bytes);
+  co_return as_timeout_if_late(error);
+}
+
+task<bool> channel::fill_after_others() {
+  if (tls_) co_return false;
+  co_await asio::post(socket_.get_executor(), as_result);
+  // `fill` meets an end or an error again, and reports it.
+  const asio::mutable_buffer room = in_.prepare(read_size_);
+  const ssize_t bytes = recv(socket_.native_handle(), room.data(), room.size(), MSG_DONTWAIT);
+  if (bytes > 0) commit(static_cast<std::size_t>(bytes));
+  co_return bytes > 0;
+}
+
+void channel::commit(std::size_t bytes) {
   in_.commit(bytes);
   if (bytes == read_size_) read_size_ = std::min(read_size_ * 4, largest_read);
-  co_return as_timeout_if_late(error);
 }
 
 bool channel::try_flush() {

@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include <boost/asio/post.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 
 #include <dripgate/clock.hpp>
@@ -51,9 +50,9 @@ class channel : public std::enable_shared_from_this<channel> {
   task<error_code> fill(instant deadline);
   task<error_code> fill(std::chrono::nanoseconds timeout) { return fill(now() + timeout); }
 
-  /// Asio tries a read before it waits, which is in vain right after a send. If a busy worker first
-  /// serves its other connections, the answer has mostly come by then.
-  auto let_others_go_first() { return asio::post(socket_.get_executor(), as_result); }
+  /// Reads what has come once the worker has served its other connections, and says whether there
+  /// was any. Right after a send, `fill` would begin with a read that is in vain.
+  task<bool> fill_after_others();
 
   /// Sends what it can of the output without waiting, and says whether that was all of it.
   bool try_flush();
@@ -81,6 +80,7 @@ class channel : public std::enable_shared_from_this<channel> {
   void close_output();
 
  private:
+  void commit(std::size_t bytes);
   void arm(instant due);
 
   /// `error`, or `timed_out` if the deadline caused it.

@@ -114,7 +114,9 @@ task<> connection::finish_request(bool decided) {
   if (forwards()) {
     exchange passing{worker_, *site_, {*client_, reader_, request_, checkpoint_.verdict(), style_}};
     observe_latency(co_await passing.run());
-    if (client_->input().empty() && client_->try_flush()) co_await client_->let_others_go_first();
+    if (style_.keep_alive && client_->input().empty() && client_->try_flush()) {
+      co_await client_->fill_after_others();
+    }
     co_return;
   }
   if (!reader_.is_done()) co_await discard_body();

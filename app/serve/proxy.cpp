@@ -87,7 +87,7 @@ task<error_code> exchange::send_and_await_head(const std::string& outgoing) {
   if (!client_.reader.is_done()) {
     upload_.emplace(worker_.io.get_executor(), upload());
   } else if (upstream_->try_flush()) {
-    co_await upstream_->let_others_go_first();
+    heard_upstream_ = co_await upstream_->fill_after_others();
   } else {
     // The upstream may have answered and closed without reading it all; the read below tells.
     error = co_await upstream_->flush(timeouts().upstream);
