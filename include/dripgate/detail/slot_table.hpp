@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include <dripgate/detail/cpu.hpp>
 #include <dripgate/detail/table_layout.hpp>
@@ -28,16 +29,14 @@ class slot_table {
   slot_table& operator=(const slot_table&) = delete;
 
   ~slot_table() {
-    if (heap_) return;
+    if (!heap_.empty()) return;
     for (std::size_t row = 0; row < rows_; ++row) std::destroy_n(row_at(row), slots_per_row);
   }
 
   /// Gives it room for `rows`, for the next `rebuild`. It is unchanged if this throws.
   void move_to_heap(std::size_t rows) {
-    auto larger = std::make_unique<slot[]>(rows * slots_per_row);
-    std::move(heap_.get(), heap_.get() + size(), larger.get());
-    heap_ = std::move(larger);
-    grid_.start = reinterpret_cast<std::byte*>(heap_.get());
+    heap_.resize(rows * slots_per_row);
+    grid_.start = reinterpret_cast<std::byte*>(heap_.data());
   }
 
   /// Likewise, for any number of rows. It stays there.
@@ -46,7 +45,7 @@ class slot_table {
     for (std::size_t row = 0; row < rows_; ++row) {
       std::uninitialized_move_n(&heap_[row * slots_per_row], slots_per_row, row_at(row));
     }
-    heap_.reset();
+    heap_ = std::vector<slot>{};
   }
 
   const slot_grid& grid() const { return grid_; }
@@ -72,7 +71,7 @@ class slot_table {
   std::size_t gap_from(std::size_t index, Dead dead) const {
     slot* each = &(*this)[index];
     // A run of occupied slots is longer than a search, so the first prefetch has not covered it.
-    for (std::size_t line = 2; line < 6 && !heap_; ++line) {
+    for (std::size_t line = 2; line < 6 && heap_.empty(); ++line) {
       __builtin_prefetch(reinterpret_cast<const std::byte*>(each) + (line * cache_line));
     }
     while (!dead(each->state)) each = next(each, index);
@@ -180,13 +179,13 @@ class slot_table {
 
   void add_rows(std::size_t rows) {
     for (; rows_ < rows; ++rows_) {
-      if (!heap_) std::uninitialized_value_construct_n(row_at(rows_), slots_per_row);
+      if (heap_.empty()) std::uninitialized_value_construct_n(row_at(rows_), slots_per_row);
     }
     if (rows_ > 0) grid_.homes = slot_grid::homes_in(rows_);
   }
 
   slot_grid grid_;
-  std::unique_ptr<slot[]> heap_;
+  std::vector<slot> heap_;
   std::size_t rows_ = 0;
   std::size_t occupied_ = 0;
 };

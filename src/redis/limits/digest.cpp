@@ -27,7 +27,7 @@ struct known_digest {
 
 /// SHA-256 takes several times as long as a decision from a lease, so each thread keeps a few.
 key_digest digest_of(std::string_view key) {
-  constinit thread_local std::array<known_digest, 64> recent{};
+  static constinit thread_local std::array<known_digest, 64> recent{};
   if (key.size() > sizeof known_digest::key) return computed(key);
   known_digest& known = recent[std::hash<std::string_view>{}(key) % recent.size()];
   if (known.length != key.size() || std::string_view{known.key.data(), key.size()} != key) {

@@ -132,7 +132,8 @@ std::uint64_t leased_key::most_to_hold(std::uint64_t cost, const lease_context& 
 
 std::optional<lease_order> leased_key::begin_renewal(std::uint64_t cost,
                                                      const lease_context& context, instant now) {
-  if (!runs_low(now) && !(may_renew(now) && covering(cost, now) == nullptr)) return std::nullopt;
+  const bool is_due = runs_low(now) || (may_renew(now) && covering(cost, now) == nullptr);
+  if (!is_due) return std::nullopt;
   drop_lost(now);
   take_out([](const lease& each) { return each.left == 0; });
   const std::uint64_t share = share_for_leases(context);

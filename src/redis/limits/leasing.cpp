@@ -14,15 +14,21 @@ std::uint32_t mark_for(const shared_limit& limit, key_digest key, instant time) 
 }
 
 /// Claims on one key are sent as one, so they stay together.
+bool has_twin(const call& wanted, std::size_t index) {
+  for (std::size_t other = 0; other < wanted.claims.size(); ++other) {
+    if (other != index && wanted.claims[other].key == wanted.claims[index].key &&
+        wanted.targets[other].limit->name() == wanted.targets[index].limit->name()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool may_be_leased(const call& wanted, std::size_t index) {
   const target& of = wanted.targets[index];
-  const claim& own = wanted.claims[index];
+  const std::uint64_t cost = wanted.claims[index].cost;
   return of.limit->leases() != nullptr && wanted.action == verb::acquire && of.has_state() &&
-         own.cost > 0 && own.cost <= of.policy.largest_cost() &&
-         std::ranges::count_if(wanted.claims, [&](const claim& other) {
-           const target& its = wanted.targets[static_cast<std::size_t>(&other - &wanted.claims[0])];
-           return other.key == own.key && its.limit->name() == of.limit->name();
-         }) == 1;
+         cost > 0 && cost <= of.policy.largest_cost() && !has_twin(wanted, index);
 }
 
 /// The lease must last until the store has answered for the rest of the set.

@@ -32,9 +32,8 @@ class leasing {
   /// Answers a claim on a limit with leases, if that needs no store.
   static verdict answer(shared_limit& limit, claim& wanted, intent purpose, decision& answer) {
     const bool charges = purpose == intent::acquire;
-    if (wanted.cost == 0 || !(charges || purpose == intent::check || purpose == intent::peek)) {
-      return verdict::none;
-    }
+    const bool looks = purpose == intent::check || purpose == intent::peek;
+    if (wanted.cost == 0 || (!charges && !looks)) return verdict::none;
     return limit.leases()->with(wanted, [&](leased_key& key, instant now) {
       if (key.admits(wanted, charges, now, now, answer)) [[likely]] {
         return charges && key.runs_low(now) ? verdict::answered_and_low : verdict::answered;

@@ -148,28 +148,34 @@ class claim_reply {
   std::uint64_t answer_each(const Policy& policy, typename Policy::state& state, intent purpose) {
     std::uint64_t admitted = 0;
     for (std::uint64_t position = 0; call* const each : calls_) {
-      claim joint = each->claims[index_];
-      joint.cost = joint_cost(*each, index_);
-      if (beside_ && policy.count() > 0 &&
-          (each->action == verb::up_to || each->action == verb::lower)) {
-        joint.cost = each->claims[index_].cost = beside_->cost;
-      }
       // A renewal stands for several equal calls, and keeps the last answer.
       for (std::uint64_t tried = 0; tried < each->times() && each->granted_times == tried;
            ++tried) {
         const bool is_allowed = !beside_ || position++ < beside_->allowed;
-        const decision answer =
-            each->action == verb::book && is_allowed
-                ? replay_booking(policy, state, now_, joint, fitting_ == booked)
-                : replay_claim(policy, state, now_, joint, is_allowed ? purpose : intent::peek);
-        each->answers[index_] = beside_ ? beside_->amend(answer, is_allowed, now_) : answer;
-        each->claims[index_].charged_at = joint.charged_at;
-        // A cost that can never fit was sent as zero.
-        admitted += is_allowed && (answer || answer.never()) ? 1U : 0U;
+        admitted += answer_one(policy, state, *each, is_allowed, purpose) ? 1U : 0U;
         if (each->is_renewal() && purpose == intent::acquire) each->granted_times = admitted;
       }
     }
     return admitted;
+  }
+
+  /// Says whether the policy admitted it.
+  template <pure_policy Policy>
+  bool answer_one(const Policy& policy, typename Policy::state& state, call& asked, bool is_allowed,
+                  intent purpose) {
+    claim joint = asked.claims[index_];
+    joint.cost = joint_cost(asked, index_);
+    if (beside_ && policy.count() > 0 &&
+        (asked.action == verb::up_to || asked.action == verb::lower)) {
+      joint.cost = asked.claims[index_].cost = beside_->cost;
+    }
+    const decision answer =
+        asked.action == verb::book && is_allowed
+            ? replay_booking(policy, state, now_, joint, fitting_ == booked)
+            : replay_claim(policy, state, now_, joint, is_allowed ? purpose : intent::peek);
+    asked.answers[index_] = beside_ ? beside_->amend(answer, is_allowed, now_) : answer;
+    asked.claims[index_].charged_at = joint.charged_at;
+    return is_allowed && (answer || answer.never());  // a cost that can never fit was sent as zero
   }
 
   /// Places for a call that has already ended are heard of but not held, and so are freed.
